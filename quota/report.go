@@ -18,6 +18,8 @@ type Report struct {
 	Cached bool
 	// NoRetry is set when the server asks that the request not be sent again.
 	NoRetry bool
+
+	parser *parser
 }
 
 // A Window is one limit as a response describes it.
