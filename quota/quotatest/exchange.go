@@ -46,14 +46,10 @@ func (s *Server) exchange(r *http.Request) (*reply, error) {
 	}
 	s.notify(event)
 
-	// An upload is sent whether or not the server wants it.
-	_, uploadErr := io.Copy(io.Discard, r.Body)
-	switch err := sleep(r.Context(), back); {
-	case err != nil:
+	if err := sleep(r.Context(), back); err != nil {
 		return nil, err
-	case uploadErr != nil:
-		return nil, fmt.Errorf("quotatest: reading the request body: %w", uploadErr)
-	case rep == nil:
+	}
+	if rep == nil {
 		return nil, errDropped
 	}
 	return rep, nil

@@ -75,11 +75,12 @@ func (s *Server) SetLimiterDown(down bool) {
 	s.limiterDown = down
 }
 
-// ServeHTTP answers a request from the network.
+// ServeHTTP answers a request from the network. It drops a connection by
+// panicking with [http.ErrAbortHandler], which an [http.Server] expects.
 func (s *Server) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	rep, err := s.exchange(r)
 	if err != nil {
-		panic(http.ErrAbortHandler) // how a handler closes its connection without a reply
+		panic(http.ErrAbortHandler)
 	}
 	maps.Copy(w.Header(), rep.header)
 	w.WriteHeader(rep.status)
@@ -105,6 +106,10 @@ func (s *Server) RoundTrip(req *http.Request) (*http.Response, error) {
 	rep, err := s.exchange(&inbound)
 	if err != nil {
 		return nil, err
+	}
+	// A real transport sends the whole upload whether or not the server wants it.
+	if _, err := io.Copy(io.Discard, inbound.Body); err != nil {
+		return nil, cmp.Or(req.Context().Err(), fmt.Errorf("quotatest: reading the request body: %w", err))
 	}
 	var body io.ReadCloser = http.NoBody
 	if inbound.Method != http.MethodHead {
