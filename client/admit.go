@@ -1,0 +1,149 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"github.com/headroom/headroom/internal/ledger"
+	"github.com/headroom/headroom/quota"
+)
+
+const (
+	// foreverWait keeps the arithmetic on a huge MaxWait from overflowing.
+	foreverWait = 100 * 365 * 24 * time.Hour
+	// retellAfter is the shortest wait that is reported again when its cause is
+	// the same as that of the last.
+	retellAfter = 10 * time.Second
+)
+
+// admit returns when the request may be sent, or with the reason why it cannot.
+func (c *call) admit() (err error) {
+	if err := c.ctx.Err(); err != nil {
+		return err
+	}
+	allowance := c.options.allowance
+	if c.request.SlotOnly {
+		allowance = nil
+	}
+	if !allowance.take() {
+		return c.reject(ledger.Wait{Reason: quota.ReasonBudget, Window: "job"})
+	}
+	admitted := false
+	defer func() {
+		if !admitted {
+			allowance.refund()
+		}
+	}()
+
+	c.isRetry, c.hold, c.patience = c.attempts > 0, c.options.hold, c.waitLeft()
+	c.deadline = 0
+	if deadline, ok := c.ctx.Deadline(); ok && deadline.Year() < 2200 {
+		c.deadline = ledger.At(deadline)
+	}
+	c.busy = true
+	if c.scheduler.arrive(&c.waiter) != sending {
+		err = c.await()
+	}
+	admitted = err == nil
+	return err
+}
+
+// waitLeft returns how much longer the call may wait.
+func (c *call) waitLeft() time.Duration {
+	most := c.config.MaxWait
+	if c.options.maxWait != nil {
+		most = *c.options.maxWait
+	}
+	return max(0, min(max(0, most), foreverWait)-c.waited)
+}
+
+// canWait reports whether a wait fits both MaxWait and the deadline.
+func (c *call) canWait(d time.Duration) bool {
+	deadline, ok := c.ctx.Deadline()
+	return d <= c.waitLeft() && (!ok || d < time.Until(deadline))
+}
+
+// await blocks until the scheduler has decided, and reports each wait before it begins.
+func (c *call) await() error {
+	var told ledger.Wait
+	began := time.Now()
+	since := began
+	endWait := func() {
+		if now := time.Now(); told.Holds() {
+			c.emitWait(Event{Kind: EventWaited, Waited: now.Sub(since)}, told)
+			since = now
+		}
+	}
+	defer func() { c.waited += time.Since(began) }()
+	for {
+		state, wait, err := c.scheduler.poll(&c.waiter)
+		switch {
+		case state == sending:
+			endWait()
+			return nil
+		case state == rejected:
+			c.busy = false
+			endWait()
+			return c.rejection(wait, err)
+		case wait.Holds() && isNews(wait, told, ledger.At(time.Now())):
+			endWait()
+			told = wait
+			c.emitWait(Event{Kind: EventWait}, told)
+		}
+		select {
+		case <-c.wake:
+		case <-c.ctx.Done():
+			c.scheduler.abandon(&c.waiter)
+			endWait()
+			return c.ctx.Err()
+		}
+	}
+}
+
+// isNews reports whether wait is worth an event after told.
+func isNews(wait, told ledger.Wait, now ledger.Time) bool {
+	return wait.Reason != told.Reason || wait.Window != told.Window ||
+		wait.Firm && wait.Until.Sub(max(now, told.Until)) >= retellAfter
+}
+
+// rejection returns the error for a call that the scheduler turned away.
+func (c *call) rejection(wait ledger.Wait, err error) error {
+	switch {
+	case err != nil:
+		return err
+	case c.ctx.Err() != nil:
+		return c.ctx.Err()
+	case c.deadline != 0 && ledger.At(time.Now()) >= c.deadline:
+		return context.DeadlineExceeded // The context is about to say so too.
+	}
+	return c.reject(wait)
+}
+
+func (c *call) reject(wait ledger.Wait) error {
+	err := c.limitError(wait)
+	c.emitWait(Event{Kind: EventRejected, Err: err}, wait)
+	return err
+}
+
+func (c *call) limitError(wait ledger.Wait) *quota.LimitError {
+	return &quota.LimitError{
+		Key: c.keyName(), Window: c.provider.windowName(wait), Reason: wait.Reason,
+		RetryAt: wait.Until.Std(), Unauthorized: wait.Unauthorized,
+	}
+}
+
+func (c *call) keyName() string {
+	if c.key != nil {
+		return c.key.name
+	}
+	name, _ := c.identity.names(c.req)
+	return name
+}
+
+// windowName returns the name of the window that a wait is about.
+func (p *Provider) windowName(wait ledger.Wait) string {
+	if wait.Window == "" && (wait.Reason == quota.ReasonWindow || wait.Reason == quota.ReasonReserve || wait.Counted) {
+		return p.Window
+	}
+	return wait.Window
+}

@@ -1,0 +1,104 @@
+package client
+
+import (
+	"context"
+	"sync/atomic"
+	"time"
+)
+
+// options are what a context says about its calls. They travel as one value,
+// so that a call looks through its context once.
+type options struct {
+	background bool
+	idempotent bool
+	key        string
+	lane       string
+	maxWait    *time.Duration
+	allowance  *allowance
+	hold       *hold
+}
+
+type optionsKey struct{}
+
+var noOptions options
+
+func optionsOf(ctx context.Context) *options {
+	if o, ok := ctx.Value(optionsKey{}).(*options); ok {
+		return o
+	}
+	return &noOptions
+}
+
+func with(ctx context.Context, set func(*options)) context.Context {
+	o := *optionsOf(ctx)
+	set(&o)
+	return context.WithValue(ctx, optionsKey{}, &o)
+}
+
+// Background marks calls as batch work. They go after other calls, and leave
+// them a reserve in each window, which shrinks to nothing as the reset nears.
+func Background(ctx context.Context) context.Context {
+	return with(ctx, func(o *options) { o.background = true })
+}
+
+// WithLane puts calls in one of the provider's lanes. A call fails if there is
+// no lane of that name.
+func WithLane(ctx context.Context, name string) context.Context {
+	return with(ctx, func(o *options) { o.lane = name })
+}
+
+// WithKey counts calls under the named key, whatever credential they carry. The
+// name need not be one of [Config.Keys]. It is shown in logs and errors.
+func WithKey(ctx context.Context, name string) context.Context {
+	return with(ctx, func(o *options) { o.key = name })
+}
+
+// WithMaxWait sets the most that each call waits in all, in place of
+// [Config.MaxWait]. With zero or less, calls never wait.
+func WithMaxWait(ctx context.Context, d time.Duration) context.Context {
+	return with(ctx, func(o *options) { o.maxWait = &d })
+}
+
+// Idempotent says that calls can safely take effect twice, so that a POST or
+// PATCH is retried as a GET is.
+func Idempotent(ctx context.Context) context.Context {
+	return with(ctx, func(o *options) { o.idempotent = true })
+}
+
+// WithMaxRequests caps a job: all calls under the returned context together send
+// at most n requests, retries included. Further calls fail with a
+// *quota.LimitError. Caps can be nested.
+func WithMaxRequests(ctx context.Context, n int) context.Context {
+	return with(ctx, func(o *options) {
+		o.allowance = &allowance{outer: o.allowance}
+		o.allowance.left.Store(int64(n))
+	})
+}
+
+// An allowance is what is left of a job's cap. A nil one has no end.
+type allowance struct {
+	left  atomic.Int64
+	outer *allowance
+}
+
+func (a *allowance) take() bool {
+	if a == nil {
+		return true
+	}
+	for left := a.left.Load(); left > 0; left = a.left.Load() {
+		if a.left.CompareAndSwap(left, left-1) {
+			if a.outer.take() {
+				return true
+			}
+			a.left.Add(1)
+			break
+		}
+	}
+	return false
+}
+
+func (a *allowance) refund() {
+	for ; a != nil; a = a.outer {
+		a.left.Add(1)
+	}
+}

@@ -1,0 +1,184 @@
+package client
+
+import (
+	"slices"
+	"time"
+
+	"github.com/headroom/headroom/internal/ledger"
+	"github.com/headroom/headroom/quota"
+)
+
+// recheckInterval is the longest that a timer is trusted. Timers stand still
+// while a machine is suspended, and the server's windows do not.
+const recheckInterval = time.Minute
+
+// dispatch lets out the waiters that can go, and sets timers for the rest.
+func (s *scheduler) dispatch(h *host, now ledger.Time) {
+	if len(h.stirred) == 0 {
+		return
+	}
+	if h.link.isUp() {
+		h.link.wake()
+		return
+	}
+	for w := h.next(now); w != nil; w = h.next(now) {
+		s.place(w, s.check(w, now), now)
+	}
+	s.rest(h, now)
+}
+
+// check returns what holds a waiter. If nothing does, it enters the request in
+// its books, and place or else uncheck must follow.
+func (s *scheduler) check(w *waiter, now ledger.Time) ledger.Wait {
+	k, h, books := w.key, w.key.host, w.key.books()
+	h.link.touch(k)
+	w.request.Hurry = w.hurry + h.skew
+	w.request.Held = w.hold.laneOn(k.records[ledger.Account], w.request.Lane)
+	wait := books.Check(now+h.skew, &w.request)
+	wait.Until = h.local(wait.Until)
+	if !w.request.SlotOnly {
+		if h.provider.MaxUnauthorized > 0 {
+			if guard := k.checkGuard(w, now); guard.Holds() {
+				return guard
+			}
+		}
+		if h.limiter != nil {
+			wait.Merge(h.checkRate(now))
+		}
+	}
+	if !wait.Holds() {
+		w.ticket = books.Take(now+h.skew, &w.request)
+		k.flying++
+		h.promised += w.tokens()
+	}
+	return wait
+}
+
+// uncheck takes back this process's part in letting a waiter through. The books
+// are restored from the store.
+func (w *waiter) uncheck() {
+	w.key.flying--
+	w.key.host.promised -= w.tokens()
+}
+
+// tokens returns how many of the host's limiter the waiter needs.
+func (w *waiter) tokens() int {
+	if w.key.host.limiter == nil || w.request.SlotOnly {
+		return 0
+	}
+	return 1
+}
+
+func (k *key) checkGuard(w *waiter, now ledger.Time) ledger.Wait {
+	wait := k.guard.Check(now, w.identity.token, k.host.provider.MaxUnauthorized)
+	if !wait.Holds() && k.flying > 0 && now < w.hurry && k.guard.Suspects(w.identity.token) {
+		// The part keeps other keys of the account out of this queue.
+		return ledger.Wait{Reason: quota.ReasonProbe, Part: ledger.Part{Lane: "\x00" + k.name}}
+	}
+	return wait
+}
+
+func (h *host) checkRate(now ledger.Time) ledger.Wait {
+	short := float64(h.promised+1) - h.limiter.TokensAt(now.Std())
+	if short <= 0 {
+		return ledger.Wait{}
+	}
+	delay := time.Duration(min(short/float64(h.limiter.Limit()), foreverWait.Seconds()) * float64(time.Second))
+	return ledger.Wait{Reason: quota.ReasonPace, Window: "second", Until: now.Add(delay + 1), Firm: true, Scope: ledger.Host}
+}
+
+// place acts on the outcome of check: the waiter is sent, turned away or parked.
+func (s *scheduler) place(w *waiter, wait ledger.Wait, now ledger.Time) {
+	k, h := w.key, w.key.host
+	switch {
+	case !wait.Holds():
+		if w.tokens() > 0 {
+			h.promised--
+			h.limiter.ReserveN(now.Std(), 1)
+		}
+		k.guard.Take(now, w.identity.token)
+		s.release(w, sending)
+		if w.abandoned {
+			s.forfeit(w)
+		}
+	case w.abandoned || wait.Reason == quota.ReasonUnauthorized || !w.canWait(now, &wait):
+		w.wait = wait
+		s.release(w, rejected)
+	case !w.wait.Holds() && !w.isRetry && int(k.waiting) > s.config.MaxQueue:
+		w.wait = ledger.Wait{Reason: quota.ReasonQueueFull, Until: wait.Until}
+		s.release(w, rejected)
+	default:
+		s.park(w, wait, now)
+	}
+}
+
+func (s *scheduler) release(w *waiter, to state) {
+	w.state = to
+	w.key.waiting--
+	w.signal()
+}
+
+// park puts a waiter in the queue of whatever holds it.
+func (s *scheduler) park(w *waiter, wait ledger.Wait, now ledger.Time) {
+	if wait.Firm && w.hurry < wait.Until {
+		w.setHurry(wait.Until)
+	}
+	hurried := now >= w.hurry
+	if w.due = w.hurry; hurried {
+		w.due = w.limit
+	}
+	q := w.key.records[wait.Scope].queueFor(kind{wait.Part, w.rank(), w.request.Reserve > 0, w.request.Refused, hurried})
+	s.announce(w, wait, now)
+	if wait.Firm && s.config.listens() && isNews(wait, q.wait, now) {
+		for _, other := range q.inOrder.waiters {
+			s.announce(other, wait, now)
+		}
+	}
+	q.wait, q.open = wait, false
+	q.push(w)
+	w.key.host.note(q)
+}
+
+// announce tells a waiter what holds it, and wakes it if it has an event to emit.
+func (s *scheduler) announce(w *waiter, wait ledger.Wait, now ledger.Time) {
+	if s.config.listens() && isNews(wait, w.wait, now) {
+		w.signal()
+	}
+	w.wait = wait
+}
+
+// rest leaves the queues that cannot move to their records' timers.
+func (s *scheduler) rest(h *host, now ledger.Time) {
+	h.stirred = slices.DeleteFunc(h.stirred, func(q *queue) bool {
+		if q.len() > 0 && (q.open || q.overdue(now) != nil) {
+			return false
+		}
+		q.stirred = false
+		if r := q.record; r.waits != nil {
+			s.setTimer(h, r, r.waits.nextWake(now, h.link.pollInterval()), now)
+		}
+		return true
+	})
+}
+
+func (s *scheduler) setTimer(h *host, r *record, at, now ledger.Time) {
+	ws := r.waits
+	switch {
+	case at == 0:
+		if r.waits = nil; ws.timer != nil {
+			ws.timer.Stop()
+		}
+	case ws.timer == nil:
+		ws.wakeAt, ws.timer = at, time.AfterFunc(at.Sub(now), func() {
+			s.mu.Lock()
+			defer s.mu.Unlock()
+			ws.wakeAt = 0
+			h.stir(r)
+			s.dispatch(h, clock())
+		})
+	case at < ws.wakeAt || ws.wakeAt <= now:
+		// A timer that is early costs one look, so it is only ever brought forward.
+		ws.wakeAt = at
+		ws.timer.Reset(at.Sub(now))
+	}
+}

@@ -1,0 +1,75 @@
+package client
+
+import (
+	"net/http"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/headroom/headroom/backoff"
+	"github.com/headroom/headroom/internal/ledger"
+	"github.com/headroom/headroom/quota"
+)
+
+// What the body of a refusal may say.
+var (
+	namesRateLimit   = regexp.MustCompile(`(?i)rate.?limit|too.many.requests|quota|throttl`)
+	namesConcurrency = regexp.MustCompile(`(?i)concurren`)
+	namesWindow      = regexp.MustCompile(`(?i)(?:per.|this |an? )(second|minute|hour|day|month)\b|(hour|dai|month)ly`)
+)
+
+// observe enters the outcome of an attempt in the ledger.
+func (c *call) observe() {
+	now := time.Now()
+	c.repliedAt = ledger.At(now)
+	reply, report := &c.reply, &c.reply.Report
+	if c.resp == nil {
+		reply.Unsent = reply.Unsent || backoff.Unsent(c.err)
+		report.Read(0, nil, now)
+	} else {
+		reply.Status = c.resp.StatusCode
+		report.Read(reply.Status, c.resp.Header, now)
+		if c.provider.Read != nil {
+			c.provider.Read(c.resp, report)
+		}
+		if reply.Status == http.StatusTooManyRequests || reply.Status == http.StatusForbidden && !c.provider.Only429 {
+			c.readRefusal()
+		}
+		if report.Cached && !reply.Refused {
+			report.Windows = report.Windows[:0]
+		}
+	}
+	c.scheduler.settle(c.ctx, &c.waiter)
+	if reply.Refused {
+		c.emitWait(Event{Kind: EventRefused, StatusCode: reply.Status}, c.refusal)
+	}
+}
+
+// readRefusal works out whether a 429 or 403 is a rate limit, and which.
+func (c *call) readRefusal() {
+	reply, report := &c.reply, &c.reply.Report
+	isEmpty := slices.ContainsFunc(report.Windows, func(w quota.Window) bool {
+		return w.Remaining == quota.Count{Known: true} && w.Unit != quota.Concurrent
+	})
+	reply.Refused = reply.Status == http.StatusTooManyRequests || report.RetryAfter.In > 0
+	if !reply.Refused && !isEmpty {
+		return
+	}
+	body, _ := peek(c.ctx, c.resp)
+	if reply.Refused = reply.Refused || namesRateLimit.Match(body); !reply.Refused {
+		return
+	}
+	code, message := describe(body)
+	reply.Lane = c.provider.laneWithCode(code)
+	reply.Crowded = reply.Lane != "" || !isEmpty && namesConcurrency.MatchString(code+" "+message)
+	reply.Window = windowNamedIn(message)
+}
+
+func windowNamedIn(message string) string {
+	match := namesWindow.FindStringSubmatch(message)
+	if match == nil {
+		return ""
+	}
+	return strings.Replace(strings.ToLower(match[1]+match[2]), "dai", "day", 1)
+}

@@ -1,0 +1,71 @@
+package client
+
+import (
+	"context"
+	"math"
+	"net/http"
+	"time"
+
+	"github.com/hashicorp/go-retryablehttp"
+
+	"github.com/headroom/headroom/internal/ledger"
+	"github.com/headroom/headroom/quota"
+)
+
+// retry repeats the call for as long as [call.decide] says so.
+//
+// retryablehttp runs the loop and its pauses, but on a stand-in request and
+// stand-in responses. Given the real ones it would buffer uploads, follow
+// redirects, drop the last response and put URLs in its errors. The first
+// attempt never comes here, so a call that succeeds pays nothing for it.
+func (c *call) retry() {
+	loop := retryablehttp.Client{
+		HTTPClient: &http.Client{Transport: &retrier{call: c}},
+		RetryMax:   math.MaxInt,
+		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return c.again, nil },
+		Backoff:    func(time.Duration, time.Duration, int, *http.Response) time.Duration { return c.pause },
+	}
+	standIn, err := retryablehttp.NewRequestWithContext(c.ctx, http.MethodGet, "http://retry.invalid", nil)
+	if err == nil {
+		_, err = loop.Do(standIn)
+	}
+	if err != nil {
+		c.giveUp(err)
+	}
+}
+
+// A retrier is the transport under that loop.
+type retrier struct {
+	*call
+	// resumed is set once the loop has been told of the first attempt.
+	resumed bool
+}
+
+func (r *retrier) RoundTrip(*http.Request) (*http.Response, error) {
+	pause := ledger.Wait{Reason: quota.ReasonBackoff}
+	if r.resumed {
+		if r.waited += r.pause; r.pause > 0 {
+			r.emitWait(Event{Kind: EventWaited, Waited: r.pause}, pause)
+		}
+		r.attempt()
+	}
+	r.resumed = true
+	if r.again {
+		r.setAside()
+		if pause.Until = ledger.At(time.Now().Add(r.pause)); r.pause > 0 {
+			r.emitWait(Event{Kind: EventWait}, pause)
+		}
+	}
+	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+}
+
+// setAside frees the connection of a response that is to be retried. It keeps
+// the response if it is small, in case the retry is not admitted.
+func (c *call) setAside() {
+	if c.resp == nil {
+		return
+	}
+	if _, whole := peek(c.ctx, c.resp); !whole {
+		c.discard()
+	}
+}

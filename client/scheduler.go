@@ -1,0 +1,166 @@
+package client
+
+import (
+	"context"
+	"math/rand/v2"
+	"net/http"
+	"sync"
+	"time"
+
+	"github.com/headroom/headroom/internal/ledger"
+)
+
+// The scheduler owns the ledgers and the calls that wait on them. A call that
+// cannot go is parked at the record that holds it, and checked again when a
+// reply or that record's timer may have changed things.
+//
+// Methods that lock say so; the others need mu held. Its times are on the local
+// clock, and are converted where they meet a ledger's.
+type scheduler struct {
+	config *Config
+	rules  ledger.Rules
+	owner  ledger.Owner
+
+	mu       sync.Mutex
+	keys     map[uint64]*key
+	hosts    map[string]*host
+	arrivals uint64
+}
+
+func (s *scheduler) init(config *Config) {
+	s.config, s.keys, s.hosts = config, map[uint64]*key{}, map[string]*host{}
+	s.owner = ledger.Owner(rand.Uint64()>>11 | 1) // It fits a JSON number, and is not zero.
+	s.rules = ledger.Rules{Fixed: config.Provider.FixedWindows, Lanes: map[string]int{}}
+	for _, lane := range config.Provider.Lanes {
+		s.rules.Lanes[lane.Name] = lane.Max
+	}
+}
+
+func clock() ledger.Time { return ledger.At(time.Now()) }
+
+// arrive locks, and lets a waiter through or starts its wait.
+func (s *scheduler) arrive(w *waiter) state {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	now, k := clock(), s.keyFor(w)
+	h := k.host
+	k.waiting++
+	k.usedAt = now
+	s.arrivals++
+	w.key, w.state, w.order, w.wait = k, deciding, s.arrivals, ledger.Wait{}
+	w.request.Owner, w.request.Backlog, w.request.Reserve = s.owner, false, 0
+	if w.request.Background && !w.isRetry {
+		w.request.Reserve = s.reserve(k)
+	}
+	if w.limit = now.Add(w.patience); w.deadline != 0 {
+		w.limit = min(w.limit, w.deadline)
+	}
+	w.setHurry(now)
+
+	// Those who were here first go first, even if their timer is running late.
+	for _, r := range k.records {
+		if r != nil && r.waits != nil && (r.waits.wakeAt <= now || h.link.isUp()) {
+			h.stir(r)
+		}
+	}
+	if h.link.isUp() {
+		h.link.ask(w)
+	} else {
+		s.dispatch(h, now)
+		s.place(w, s.check(w, now), now)
+		s.dispatch(h, now)
+	}
+	if w.state != sending && w.wake == nil {
+		w.wake = make(chan struct{}, 1)
+	}
+	return w.state
+}
+
+// poll locks, and returns where a waiter stands.
+func (s *scheduler) poll(w *waiter) (state, ledger.Wait, error) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return w.state, w.wait, w.err
+}
+
+// settle locks, and enters a waiter's reply. With a store it returns once that
+// has the reply too, so that a process which then exits forgets nothing.
+func (s *scheduler) settle(ctx context.Context, w *waiter) {
+	s.mu.Lock()
+	s.finish(w)
+	for w.state == settling && ctx.Err() == nil {
+		if w.wake == nil {
+			w.wake = make(chan struct{}, 1)
+		}
+		s.mu.Unlock()
+		select {
+		case <-w.wake:
+		case <-ctx.Done():
+		}
+		s.mu.Lock()
+	}
+	if w.busy = w.state == settling; w.reply.Refused {
+		w.refusal = w.wait
+	}
+	s.mu.Unlock()
+}
+
+// abandon locks, and takes back whatever a waiter holds, because its call has
+// been cancelled or has panicked.
+func (s *scheduler) abandon(w *waiter) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	switch w.state {
+	case queued:
+		h, q := w.key.host, w.queue
+		q.remove(w)
+		w.state = idle
+		w.key.waiting--
+		h.note(q)
+		s.dispatch(h, clock())
+	case deciding:
+		w.abandoned = true
+	case sending:
+		s.forfeit(w)
+	}
+	w.busy = w.state == deciding || w.state == settling
+}
+
+// forfeit settles a waiter that was let through and will have no reply.
+func (s *scheduler) forfeit(w *waiter) {
+	w.reply, w.repliedAt = ledger.Reply{}, clock()
+	s.finish(w)
+}
+
+// finish enters a waiter's reply, or hands it to the store, and lets out
+// whoever that makes room for.
+func (s *scheduler) finish(w *waiter) {
+	k, h := w.key, w.key.host
+	status := w.reply.Status
+	if h.provider.MaxUnauthorized > 0 && status != 0 && status < http.StatusInternalServerError && !w.reply.Refused {
+		k.guard.Observe(w.repliedAt, w.identity.token, status != http.StatusUnauthorized)
+	}
+	k.flying--
+	k.usedAt = max(k.usedAt, w.repliedAt)
+	w.state, w.wait = settling, ledger.Wait{}
+	for _, r := range k.records {
+		h.stir(r)
+	}
+	if h.link.isUp() {
+		h.link.tell(w)
+		return
+	}
+	s.enter(w)
+	w.state = idle
+	if len(h.stirred) > 0 {
+		s.dispatch(h, clock())
+	}
+}
+
+// enter writes a waiter's reply in its books.
+func (s *scheduler) enter(w *waiter) {
+	h, books := w.key.host, w.key.books()
+	h.link.touch(w.key)
+	w.wait = books.Settle(w.repliedAt+h.skew, &w.request, &w.ticket, &w.reply)
+	w.wait.Until = h.local(w.wait.Until)
+}

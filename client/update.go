@@ -1,0 +1,195 @@
+package client
+
+import (
+	"bytes"
+	"context"
+	"fmt"
+	"slices"
+	"time"
+
+	"github.com/headroom/headroom/internal/ledger"
+	"github.com/headroom/headroom/quota"
+)
+
+const (
+	// maxBatch bounds each part of an update: replies, arrivals, queued calls and renewals.
+	maxBatch = 128
+	// storeLife is how long a record outlives the last thing that it must remember.
+	storeLife = time.Hour
+	// leastSkew is the smallest difference from the store's clock that is not
+	// just the time it took to ask.
+	leastSkew = 20 * time.Millisecond
+)
+
+// An update is one atomic step on the store: it enters some replies, and checks
+// some waiters. The store may run it several times, so nobody hears of its
+// outcome until commit. Its methods need scheduler.mu held, but for commit.
+type update struct {
+	*link
+	telling, asking []*waiter
+	records         []*record
+	names           []string
+
+	// ran is set when the rest holds the outcome of a run.
+	ran      bool
+	verdicts []verdict
+	// written is each record's new state, and damage why it cannot be read.
+	written [][]byte
+	damage  map[*record]error
+}
+
+type verdict struct {
+	wait ledger.Wait
+	err  error
+}
+
+func (v *verdict) admits() bool { return v.err == nil && !v.wait.Holds() }
+
+// takeBatch removes and returns the start of a list.
+func takeBatch[T any](list *[]T) []T {
+	n := min(len(*list), maxBatch)
+	batch := slices.Clone((*list)[:n])
+	if *list = (*list)[n:]; len(*list) == 0 {
+		*list = nil
+	}
+	return batch
+}
+
+func newUpdate(l *link, now ledger.Time) *update {
+	u := &update{link: l, telling: takeBatch(&l.telling), asking: takeBatch(&l.asking)}
+	for _, w := range u.telling {
+		for _, r := range w.key.records {
+			l.h.stir(r)
+		}
+	}
+	for range maxBatch {
+		w := l.h.next(now)
+		if w == nil {
+			break
+		}
+		u.asking = append(u.asking, w)
+	}
+	slices.SortFunc(u.asking, (*waiter).compare)
+	for _, w := range slices.Concat(u.telling, u.asking) {
+		for _, r := range w.key.storedRecords() {
+			u.include(r)
+		}
+	}
+	for _, r := range takeBatch(&l.backlog) {
+		u.include(r)
+	}
+	u.written = make([][]byte, len(u.records))
+	return u
+}
+
+func (u *update) include(r *record) {
+	if r == nil || slices.Contains(u.records, r) {
+		return
+	}
+	u.records, u.names = append(u.records, r), append(u.names, r.stored.name)
+	if r.IsCutOff() {
+		r.stored.saved = r.Encode() // It has changed since it was saved.
+	}
+}
+
+// change is what the store runs.
+func (u *update) change(storeNow time.Time, records []quota.Record) error {
+	u.rollBack()
+	u.ran = true
+	now := clock()
+	if u.h.skew = ledger.At(storeNow) - now; time.Duration(u.h.skew).Abs() < leastSkew {
+		u.h.skew = 0
+	}
+	for i, r := range u.records {
+		u.load(r, records[i].Data)
+		r.Renew(now+u.h.skew, u.s.owner)
+	}
+	for _, w := range u.telling {
+		u.s.enter(w)
+	}
+	for _, w := range u.asking {
+		u.verdicts = append(u.verdicts, u.judge(w, now))
+	}
+	for i, r := range u.records {
+		u.written[i] = r.Encode()
+		if u.damage[r] == nil && !bytes.Equal(u.written[i], records[i].Data) {
+			records[i] = quota.Record{Data: u.written[i], TTL: max(0, r.KeepUntil().Sub(now+u.h.skew)) + storeLife}
+		}
+	}
+	return nil
+}
+
+// load brings a record up to date with the store.
+func (u *update) load(r *record, data []byte) {
+	if saved := r.stored.saved; bytes.Equal(data, saved) && (data == nil) == (saved == nil) {
+		return // Nobody else has written it.
+	}
+	theirs, err := ledger.Decode(data)
+	if err != nil {
+		if u.damage == nil {
+			u.damage = map[*record]error{}
+		}
+		u.damage[r] = fmt.Errorf("headroom: cannot read record %q of host %q in the store: %w", r.stored.name, u.h.name, err)
+		return
+	}
+	theirs.Merge(&r.Ledger, u.s.owner)
+	r.Ledger = *theirs
+}
+
+func (u *update) judge(w *waiter, now ledger.Time) verdict {
+	for _, r := range w.key.records {
+		if err := u.damage[r]; err != nil {
+			return verdict{err: err}
+		}
+	}
+	if w.abandoned {
+		return verdict{err: context.Canceled}
+	}
+	return verdict{wait: u.s.check(w, now)}
+}
+
+// rollBack undoes a run that did not take effect.
+func (u *update) rollBack() {
+	if !u.ran {
+		return
+	}
+	for i, v := range u.verdicts {
+		if v.admits() {
+			u.asking[i].uncheck()
+		}
+	}
+	for _, r := range u.records {
+		saved, _ := ledger.Decode(r.stored.saved) // We wrote it ourselves.
+		r.Ledger = *saved
+	}
+	u.ran, u.verdicts, u.damage = false, u.verdicts[:0], nil
+}
+
+// commit locks, and tells the waiters the outcome.
+func (u *update) commit() {
+	s := u.s
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	for i, r := range u.records {
+		r.stored.saved = u.written[i]
+		if r.Flights.Of(s.owner) > 0 {
+			u.touched[r] = struct{}{}
+		} else {
+			delete(u.touched, r)
+		}
+	}
+	for _, w := range u.telling {
+		w.state = idle
+		w.signal()
+	}
+	now := clock()
+	for i, w := range u.asking {
+		if v := u.verdicts[i]; v.err != nil {
+			w.err = v.err
+			s.release(w, rejected)
+		} else {
+			s.place(w, v.wait, now)
+		}
+	}
+	s.rest(u.h, now)
+}

@@ -1,0 +1,113 @@
+package client
+
+import (
+	"cmp"
+	"net/http"
+	"time"
+
+	"github.com/headroom/headroom/internal/ledger"
+)
+
+// A state is where a waiter is in the scheduler.
+type state uint8
+
+const (
+	idle     state = iota
+	queued         // in a queue
+	deciding       // out of its queue, to be checked against the ledger
+	rejected       // turned away
+	sending        // let through, and not yet settled
+	settling       // its reply is on the way to the store
+)
+
+// A waiter is the part of a call that the scheduler sees.
+type waiter struct {
+	// The call sets these before it arrives.
+	origin   *http.Request
+	identity identity
+	request  ledger.Request
+	hold     *hold
+	isRetry  bool
+	patience time.Duration
+	deadline ledger.Time
+
+	// It sets these before it settles.
+	reply     ledger.Reply
+	repliedAt ledger.Time
+
+	// busy belongs to the call. It is set from arriving until the scheduler has
+	// let go of the waiter.
+	busy bool
+	// refusal belongs to the call too: the wait that its refusal began.
+	refusal ledger.Wait
+
+	// The rest is guarded by scheduler.mu.
+	key    *key
+	state  state
+	ticket ledger.Ticket
+	// wait is what holds it, or err what failed it.
+	wait ledger.Wait
+	err  error
+	// wake tells the call to look again.
+	wake chan struct{}
+	// abandoned is set if the call left while the store was being asked.
+	abandoned bool
+
+	// order is its place among all arrivals.
+	order uint64
+	// From hurry on, precautions no longer hold it. At limit, it is turned away.
+	hurry, limit ledger.Time
+	// due is the next of those two.
+	due   ledger.Time
+	queue *queue
+	index [2]int // in the queue's two heaps
+}
+
+// A rank says who goes first. Within a rank, the first to come does.
+type rank uint8
+
+const (
+	retryRank rank = iota
+	ordinaryRank
+	backgroundRank
+)
+
+func (w *waiter) rank() rank {
+	switch {
+	case w.isRetry:
+		return retryRank
+	case w.request.Background:
+		return backgroundRank
+	}
+	return ordinaryRank
+}
+
+func (w *waiter) compare(other *waiter) int {
+	return cmp.Or(cmp.Compare(w.rank(), other.rank()), cmp.Compare(w.order, other.order))
+}
+
+// setHurry allows precautions half of the time from then to the deadline.
+func (w *waiter) setHurry(from ledger.Time) {
+	w.hurry = w.limit
+	if w.deadline != 0 {
+		w.hurry = min(w.limit, from+(w.deadline-from)/2)
+	}
+}
+
+// canWait reports whether the waiter could still be sent after wait.
+func (w *waiter) canWait(now ledger.Time, wait *ledger.Wait) bool {
+	if !wait.Firm {
+		return now < w.limit
+	}
+	return now < w.limit && wait.Until <= w.limit && (w.deadline == 0 || wait.Until < w.deadline)
+}
+
+func (w *waiter) signal() {
+	if w.wake == nil {
+		return // It has not started to wait.
+	}
+	select {
+	case w.wake <- struct{}{}:
+	default:
+	}
+}

@@ -1,0 +1,131 @@
+package ledger
+
+import (
+	"math"
+	"time"
+
+	"github.com/headroom/headroom/quota"
+)
+
+const (
+	// The last tailShare of a window is spent with growing gaps, up to maxGap.
+	tailShare = 0.1
+	maxGap    = 2 * time.Second
+	// blindPause is the wait on an empty window that names no reset. If the
+	// probe that follows is refused, the block's backoff takes over.
+	blindPause = time.Second
+)
+
+// A demand is a request as a window sees it.
+type demand struct {
+	*Request
+	now     Time
+	flying  int
+	counter *Counter
+}
+
+// check returns what in this window holds the request. Limits come first, and
+// then precautions, which give way to a request that is in a hurry.
+func (w *Window) check(d *demand) Wait {
+	left := w.left(d.now)
+	switch {
+	case !w.Known:
+		if w.Unit == quota.Requests && w.Limit > 0 && d.flying >= max(1, w.Limit-int(w.Doubt)) {
+			return Wait{Reason: quota.ReasonProbe}
+		}
+		return Wait{}
+	case left <= 0:
+		return w.await(d, quota.ReasonWindow, 0, w.end())
+	case w.Unit != quota.Requests:
+		return Wait{}
+	case left <= d.flying:
+		return Wait{Reason: quota.ReasonWindow, Until: w.refilled(d.flying, w.end())}
+	}
+	if d.Background {
+		if wait := w.checkReserve(d, left); wait.Holds() {
+			return wait
+		}
+	}
+	if d.hurried(d.now) {
+		return Wait{}
+	}
+	if w.shared(d.now) {
+		return w.checkMargin(d, left)
+	}
+	if until := w.slowUntil(d, left-d.flying); until > d.now {
+		return Wait{Reason: quota.ReasonPace, Until: until}
+	}
+	return Wait{}
+}
+
+// await holds a request until more than keep is left, which is by latest if
+// that is known. If not, one request goes after a pause to find out.
+func (w *Window) await(d *demand, reason quota.Reason, keep int, latest Time) Wait {
+	if latest != 0 {
+		return Wait{Reason: reason, Until: w.refilled(keep, latest), Firm: true}
+	}
+	if next := w.At.Add(blindPause); d.now < next {
+		return Wait{Reason: reason, Until: next, Firm: true}
+	}
+	if d.flying > 0 {
+		return Wait{Reason: quota.ReasonProbe}
+	}
+	return Wait{}
+}
+
+// refilled returns when more than n will be left: at latest, or sooner if quota drips back.
+func (w *Window) refilled(n int, latest Time) Time {
+	if !w.Refill.drips() || n+int(w.Doubt) >= w.Limit {
+		return latest
+	}
+	return min(latest, w.At.Add(w.Refill.Every*time.Duration(n+1+int(w.Doubt)-w.Said)))
+}
+
+func (w *Window) checkReserve(d *demand, left int) Wait {
+	res := reserve{share: d.Reserve, limit: w.Limit, length: w.Reset.Span, gone: w.Reset.Lo}
+	keep := res.at(d.now)
+	switch {
+	case left <= keep:
+		return w.await(d, quota.ReasonReserve, keep, res.fallsBelow(left))
+	case left-d.flying <= keep:
+		return Wait{Reason: quota.ReasonReserve, Until: res.fallsBelow(left - d.flying)}
+	}
+	return Wait{}
+}
+
+// checkMargin slows down beside other consumers. Gaps would only let the count
+// grow stale, so it sends fewer requests at a time, and leaves the last few.
+func (w *Window) checkMargin(d *demand, left int) Wait {
+	margin := w.Others.margin(w.Limit)
+	if until := w.refilled(margin, w.end()); left <= margin && d.now < until && until <= d.Hurry {
+		return Wait{Reason: quota.ReasonWindow, Until: until}
+	}
+	if d.flying >= w.Others.atOnce(left-margin) {
+		return Wait{Reason: quota.ReasonPace}
+	}
+	return Wait{}
+}
+
+// slowUntil returns when a request may take one of the free ones that are left.
+func (w *Window) slowUntil(d *demand, free int) Time {
+	if until := w.Rounding.holdUntil(&w.Reset, d, free); until != 0 {
+		return until
+	}
+	tail := tailShare * float64(w.Limit)
+	if float64(free) > tail {
+		return 0
+	}
+	// While Background calls run they do the slowing down for everyone.
+	if at := d.counter.BackgroundAt; !d.Background && at != 0 && at >= w.Reset.Ended {
+		return 0
+	}
+	sent := d.counter.SentAt
+	widest := blindPause
+	if w.Reset.known() {
+		widest = min(maxGap, scale(w.Reset.Lo.Sub(sent), 1/tail))
+	}
+	// The cube keeps most of the tail quick: all its gaps together come to a
+	// quarter of the widest for each request.
+	depth := (tail - float64(free) + 1) / tail
+	return sent.Add(scale(widest, math.Pow(depth, 3)))
+}

@@ -1,0 +1,70 @@
+package ledger
+
+import "github.com/headroom/headroom/quota"
+
+// Books are the ledgers that one request draws on. It goes only when all of
+// them allow it, and is then entered in all.
+type Books struct {
+	// Ledgers is indexed by Scope. The key's and the host's are nil without a budget.
+	Ledgers [Scopes]*Ledger
+	// Budgets has the budget of each ledger but the account's.
+	Budgets [Scopes]*quota.Budget
+	Rules   *Rules
+}
+
+// Check returns what holds the request, if anything does.
+func (b *Books) Check(now Time, r *Request) Wait {
+	account := b.Ledgers[Account]
+	wait := account.checkLane(now, r, b.Rules)
+	if r.SlotOnly {
+		return wait
+	}
+	for scope := Key; scope < Scopes; scope++ {
+		if l := b.Ledgers[scope]; l != nil {
+			own := l.checkBudget(now, r, b.Budgets[scope])
+			own.Scope = scope
+			wait.Merge(own)
+		}
+	}
+	account.counterFor(r).check(now, r, account, &wait)
+	return wait
+}
+
+// Take enters a request that [Books.Check] has just let through.
+func (b *Books) Take(now Time, r *Request) Ticket {
+	account := b.Ledgers[Account]
+	t := Ticket{sent: now, stated: r.Counter != "", refused: r.Refused}
+	t.use = use{Owner: r.Owner, Route: r.Route.Exact, Lane: account.laneFor(r), SlotOnly: r.SlotOnly}
+	if t.Lane != "" && t.Lane == r.Held {
+		t.Lane = heldLane
+	}
+	if r.SlotOnly {
+		account.Flights.add(t.use)
+		return t
+	}
+	account.counterFor(r).take(now, r, account, &t)
+	account.Flights.add(t.use)
+	for scope := Key; scope < Scopes; scope++ {
+		if l := b.Ledgers[scope]; l != nil {
+			l.spend(now, b.Budgets[scope])
+			l.Flights.add(use{Owner: r.Owner})
+		}
+	}
+	return t
+}
+
+// Settle enters how a request ended. For a refusal it returns the wait that
+// the refusal began.
+func (b *Books) Settle(now Time, r *Request, t *Ticket, reply *Reply) Wait {
+	account := b.Ledgers[Account]
+	account.Flights.remove(t.use)
+	if t.SlotOnly {
+		return Wait{}
+	}
+	for _, l := range b.Ledgers[Key:] {
+		if l != nil {
+			l.Flights.remove(use{Owner: t.Owner})
+		}
+	}
+	return account.observe(&outcome{now: now, route: r.Route, ticket: t, Reply: reply, fixed: b.Rules.Fixed})
+}

@@ -1,0 +1,274 @@
+package ledger
+
+import (
+	"net/http"
+	"slices"
+	"time"
+
+	"github.com/headroom/headroom/quota"
+)
+
+const (
+	// A wait longer than any daily window may be the server's mistake, so one
+	// request goes every scoutInterval to see whether it is real.
+	distant       = 25 * time.Hour
+	scoutInterval = time.Hour
+	// unmentionedLife is how long a window with no reset outlives its last report.
+	unmentionedLife = time.Minute
+)
+
+// A Counter is one count that a server keeps for an account, over one or more
+// windows.
+type Counter struct {
+	Name    string   `json:"name,omitzero"`
+	Windows []Window `json:"windows,omitempty"`
+	// Done is how many requests have ended, the last of them at DoneAt.
+	Done   int  `json:"done,omitzero"`
+	DoneAt Time `json:"done_at,omitzero"`
+	// SentAt is when the last request that may have spent quota was sent.
+	SentAt Time `json:"sent_at,omitzero"`
+	// BackgroundAt is when the last Background request was sent.
+	BackgroundAt Time `json:"background_at,omitzero"`
+	// Route is the route of the last reply that was counted.
+	Route uint32 `json:"route,omitzero"`
+	// Rate is about how many requests were served in the second before DoneAt.
+	Rate float32 `json:"rate,omitzero"`
+
+	Probe   Probe   `json:"probe,omitzero"`
+	Silence Silence `json:"silence,omitzero"`
+	Stray   Stray   `json:"stray,omitzero"`
+	Block   *Block  `json:"block,omitempty"`
+	Pace    *Pace   `json:"pace,omitempty"`
+}
+
+// check merges into wait whatever on this counter holds the request.
+func (c *Counter) check(now Time, r *Request, l *Ledger, wait *Wait) {
+	own := c.limits(now, r, l)
+	if c.scouts(now, &own) {
+		return
+	}
+	if !own.Holds() && !r.hurried(now) {
+		own = c.Probe.check(now, isForeground(r, l))
+		if !own.Holds() && c.Pace != nil {
+			own = c.Pace.check(now, r)
+		}
+	}
+	if own.Holds() {
+		own.Part.Counter, own.Unauthorized = c.Name, c.unauthorized()
+		wait.Merge(own)
+	}
+}
+
+// limits returns what the server has said that holds the request.
+func (c *Counter) limits(now Time, r *Request, l *Ledger) (wait Wait) {
+	if c.Block != nil {
+		wait = c.Block.check(now, r)
+	}
+	d := demand{Request: r, now: now, flying: l.Flights.on(c.Name), counter: c}
+	uncounted := c.Silence.covers(r.Route)
+	for i := range c.Windows {
+		w := &c.Windows[i]
+		if w.isOver(now) {
+			c.Probe.ask(w.lapse())
+		}
+		if !uncounted || w.isSpent(now) {
+			if own := w.check(&d); own.Holds() {
+				own.Window = w.Name
+				wait.Merge(own)
+			}
+		}
+	}
+	return wait
+}
+
+func (c *Counter) scouts(now Time, wait *Wait) bool {
+	return wait.Firm && wait.Reason != quota.ReasonReserve && wait.Until.Sub(now) > distant &&
+		now.Sub(max(c.SentAt, c.DoneAt)) >= scoutInterval
+}
+
+// isForeground reports whether someone is likely to be waiting for the request.
+func isForeground(r *Request, l *Ledger) bool { return !r.Background && l.laneFor(r) == "" }
+
+func (c *Counter) take(now Time, r *Request, l *Ledger, t *Ticket) {
+	t.Counter, t.done = c.Name, c.Done
+	t.scout = c.Block != nil && now < c.Block.Until
+	flying := l.Flights.on(c.Name)
+	for i := range c.Windows {
+		w := &c.Windows[i]
+		t.scout = t.scout || w.isSpent(now)
+		t.dripped = t.dripped || w.Refill.drips() && w.Said-int(w.Doubt) <= flying
+		w.Others.sent()
+	}
+	c.SentAt = now
+	if r.Background {
+		c.BackgroundAt = now
+	}
+	c.Probe.take(now, r, t, isForeground(r, l))
+	c.Silence.take(r.Route)
+	if c.Pace != nil && c.Pace.take(now, r) {
+		c.Pace = nil
+	}
+}
+
+// observe enters what a reply says about the count. It returns false if the
+// reply cannot be about this counter as it stands now.
+func (c *Counter) observe(o *outcome, l *Ledger) (fits bool) {
+	t := o.ticket
+	o.flying, o.overlap = l.Flights.on(c.Name), max(0, c.Done-t.done)
+	if t.Counter != c.Name {
+		// It was not sent as one of ours, so only its times can place it.
+		if o.overlap = 0; c.DoneAt >= t.sent {
+			o.overlap = 1
+		}
+		for i := range c.Windows {
+			c.Windows[i].Others.sent()
+		}
+	}
+	c.Rate /= 1 + float32(max(0, o.now.Sub(c.DoneAt).Seconds()))
+	c.Done, c.DoneAt = c.Done+1, max(c.DoneAt, o.now)
+	if !o.answered() {
+		if !o.Unsent {
+			c.doubt(1)
+		}
+		return true
+	}
+	if !o.Refused || o.Crowded {
+		c.served(o)
+	}
+	if len(o.Report.Windows) == 0 {
+		if !o.Refused {
+			c.Silence.note(o.route)
+			c.refund(t)
+		}
+		return true
+	}
+	if !c.count(o) {
+		c.refund(t)
+		return false
+	}
+	c.Silence, c.Route = Silence{}, o.route.Exact
+	c.Stray.clear(o.route)
+	return true
+}
+
+// doubt notes n requests that ended without telling whether they were counted.
+func (c *Counter) doubt(n int) {
+	for i := range c.Windows {
+		if w := &c.Windows[i]; w.Unit == quota.Requests {
+			w.Doubt += int32(n)
+		}
+	}
+}
+
+// refund spares the next request the gap owed by one that spent nothing.
+func (c *Counter) refund(t *Ticket) {
+	if c.SentAt == t.sent {
+		c.SentAt = 0
+	}
+}
+
+func (c *Counter) served(o *outcome) {
+	t := o.ticket
+	c.Rate++
+	if t.scout {
+		c.Block, c.Windows, c.Probe = nil, nil, Probe{}
+	}
+	c.Probe.answer(t)
+	if c.Block != nil && t.sent >= c.Block.Until {
+		c.Block = nil
+	}
+	if c.Pace != nil {
+		if c.Pace.Blind && len(o.Report.Windows) > 0 {
+			c.Pace = nil
+		} else {
+			c.Pace.served(o)
+		}
+	}
+}
+
+// count passes each window of a reply to the window of that name, and drops
+// the outdated ones that the server no longer mentions.
+func (c *Counter) count(o *outcome) (fits bool) {
+	fits = true
+	for i := range o.Report.Windows {
+		said := &o.Report.Windows[i]
+		if !isCount(said) {
+			continue
+		}
+		w := c.window(said.Name)
+		if w == nil {
+			c.Windows = append(slices.Grow(c.Windows, len(o.Report.Windows)-i), Window{Name: said.Name})
+			w = &c.Windows[len(c.Windows)-1]
+		}
+		fits = w.observe(newReading(said, o)) && fits
+		if o.Status == http.StatusUnauthorized {
+			w.Unauthorized++
+		}
+	}
+	if len(c.Windows) > len(o.Report.Windows) {
+		c.Windows = slices.DeleteFunc(c.Windows, func(w Window) bool {
+			return w.At < o.ticket.sent && (!w.Known || !w.Reset.known() && o.now.Sub(w.At) > unmentionedLife)
+		})
+	}
+	return fits
+}
+
+// isCount reports whether a window is an allowance that requests use up. A
+// limit of zero is a pause, and not a capacity to remember.
+func isCount(w *quota.Window) bool {
+	return w.Remaining.Known && w.Remaining.N >= 0 && w.Unit != quota.Concurrent && (!w.Limit.Known || w.Limit.N > 0)
+}
+
+func (c *Counter) window(name string) *Window {
+	for i := range c.Windows {
+		if c.Windows[i].Name == name {
+			return &c.Windows[i]
+		}
+	}
+	return nil
+}
+
+// unauthorized returns the number of 401s if they spent a quarter of a window.
+func (c *Counter) unauthorized() (n int) {
+	for i := range c.Windows {
+		if w := &c.Windows[i]; w.Limit > 0 && 4*int(w.Unauthorized) >= w.Limit {
+			n = max(n, int(w.Unauthorized))
+		}
+	}
+	return n
+}
+
+func (c *Counter) keepUntil() Time {
+	until := c.DoneAt
+	if c.Block != nil {
+		until = max(until, c.Block.Until)
+	}
+	if c.Pace != nil {
+		until = max(until, c.Pace.lapsesAt())
+	}
+	for i := range c.Windows {
+		if w := &c.Windows[i]; w.Known && w.Said-int(w.Doubt) <= w.Limit/4 {
+			until = max(until, w.end())
+		}
+	}
+	return until
+}
+
+func (c *Counter) appendBalances(all []Balance, now Time) []Balance {
+	blocked := c.Block != nil && now < c.Block.Until
+	if blocked && c.window(c.Block.Window) == nil {
+		all = append(all, Balance{Counter: c.Name, Window: c.Block.Window, Remaining: quota.Count{Known: true}, Reset: c.Block.Until})
+	}
+	for i := range c.Windows {
+		w := &c.Windows[i]
+		b := Balance{Counter: c.Name, Window: w.Name, Limit: quota.Count{N: w.Limit, Known: w.Limit > 0}}
+		switch {
+		case blocked && w.Name == c.Block.Window:
+			b.Remaining, b.Reset = quota.Count{Known: true}, c.Block.Until
+		case w.Known && (!w.Reset.known() || now < w.end()):
+			b.Remaining, b.Reset = quota.Count{N: w.Said, Known: true}, w.end()
+		}
+		all = append(all, b)
+	}
+	return all
+}

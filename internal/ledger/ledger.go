@@ -1,0 +1,121 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+
+	"github.com/headroom/headroom/quota"
+)
+
+// maxCounters bounds what a server can make us remember about one account.
+const maxCounters = 256
+
+// A Ledger is the state of one account, key or host. The zero value is empty
+// and ready to use.
+type Ledger struct {
+	Flights  Flights    `json:"flights,omitempty"`
+	Counters []*Counter `json:"counters,omitempty"`
+	// Routes is nil for as long as the host appears to keep one counter.
+	Routes Routes   `json:"routes,omitempty"`
+	Lanes  []Lane   `json:"lanes,omitempty"`
+	Tally  *Tally   `json:"tally,omitempty"`
+	Fleet  *Members `json:"fleet,omitempty"`
+}
+
+// An outcome is a reply with all that is known about its request.
+type outcome struct {
+	*Reply
+	now    Time
+	route  Route
+	ticket *Ticket
+	fixed  bool
+	// overlap is how many of the counter's other requests ended while this one
+	// was out. The server may have counted any of them after it.
+	overlap int
+	// flying is how many are still out.
+	flying int
+}
+
+// answered reports whether the limiter saw the request and we saw its verdict.
+// A bare 5xx may come from a gateway in front of it.
+func (o *outcome) answered() bool {
+	return o.Status != 0 && (o.Status < 500 || len(o.Report.Windows) > 0)
+}
+
+func (l *Ledger) find(name string) *Counter {
+	for _, c := range l.Counters {
+		if c.Name == name {
+			return c
+		}
+	}
+	return nil
+}
+
+// counter returns the named counter, which is made if need be at the cost of
+// the one that has been idle longest.
+func (l *Ledger) counter(name string) *Counter {
+	if c := l.find(name); c != nil {
+		return c
+	}
+	if len(l.Counters) >= maxCounters {
+		idlest := slices.MinFunc(l.Counters, func(a, b *Counter) int { return int(a.keepUntil().Sub(b.keepUntil()) / time.Second) })
+		l.Counters = slices.DeleteFunc(l.Counters, func(c *Counter) bool { return c == idlest })
+	}
+	c := &Counter{Name: name}
+	l.Counters = append(l.Counters, c)
+	return c
+}
+
+func (l *Ledger) counterFor(r *Request) *Counter {
+	if r.Counter != "" {
+		return l.counter(r.Counter)
+	}
+	return l.counter(l.Routes.lookup(r.Route))
+}
+
+// observe enters a reply in the counter that it turns out to describe, which
+// need not be the one that its request was sent on.
+func (l *Ledger) observe(o *outcome) Wait {
+	from := l.counter(o.ticket.Counter)
+	from.Probe.end(o.ticket)
+	c := l.attribute(from, o)
+	if !c.observe(o, l) && l.isApart(c, o) {
+		c = l.assign(o.route, routeName(o.route))
+		c.observe(o, l)
+	}
+	switch {
+	case o.Crowded:
+		return l.crowd(o)
+	case o.Refused:
+		return c.refuse(o)
+	}
+	return Wait{}
+}
+
+// KeepUntil returns when forgetting the ledger will cost no more than a probe.
+func (l *Ledger) KeepUntil() Time {
+	until := l.Tally.end()
+	for _, c := range l.Counters {
+		until = max(until, c.keepUntil())
+	}
+	for _, lane := range l.Lanes {
+		until = max(until, lane.keepUntil())
+	}
+	return until
+}
+
+// A Balance is what is left in one window.
+type Balance struct {
+	Counter, Window  string
+	Limit, Remaining quota.Count
+	Reset            Time
+}
+
+// Balances lists the server's windows.
+func (l *Ledger) Balances(now Time) []Balance {
+	var all []Balance
+	for _, c := range l.Counters {
+		all = c.appendBalances(all, now)
+	}
+	return all
+}

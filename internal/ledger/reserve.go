@@ -1,0 +1,39 @@
+package ledger
+
+import (
+	"math"
+	"time"
+)
+
+// releaseLead is how long before a window ends its reserve is gone, so that the
+// last of it reaches the server in time.
+const releaseLead = 250 * time.Millisecond
+
+// A reserve is the part of a window that Background calls leave for others. It
+// shrinks in step with the time left in which others could use it.
+type reserve struct {
+	share  float64
+	limit  int
+	length time.Duration
+	// gone is the earliest that the window can end, or zero if that is unknown.
+	gone Time
+}
+
+// at returns the size of the reserve. It always leaves one request, so that a
+// tiny limit still makes progress.
+func (r reserve) at(now Time) int {
+	size := r.share * float64(r.limit)
+	if r.gone != 0 {
+		size *= min(1, float64(r.gone.Sub(now)-releaseLead)/float64(max(r.length, 1)))
+	}
+	return max(0, min(int(math.Ceil(size)), r.limit-1))
+}
+
+// fallsBelow returns when the reserve will be smaller than n, or zero if it never will.
+func (r reserve) fallsBelow(n int) Time {
+	if r.gone == 0 {
+		return 0
+	}
+	// A microsecond late, so that rounding cannot make it early.
+	return r.gone.Add(time.Microsecond - releaseLead - scale(r.length, float64(n-1)/(r.share*float64(r.limit))))
+}

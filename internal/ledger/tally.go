@@ -1,0 +1,138 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/headroom/headroom/quota"
+)
+
+// timerSlop is how late a timer may fire. Below fastInterval between requests
+// that would cost much of the rate, so the lateness is made up.
+const (
+	timerSlop    = 2 * time.Millisecond
+	fastInterval = 10 * time.Millisecond
+)
+
+// A Tally is what has been spent of a budget.
+type Tally struct {
+	// Periods are in the order of calendar.
+	Periods [len(calendar)]Period `json:"periods"`
+	// Next is when PerSecond allows the next request.
+	Next Time `json:"next,omitzero"`
+}
+
+// A Period is the spending in one calendar window.
+type Period struct {
+	End  Time `json:"end,omitzero"`
+	Used int  `json:"used,omitzero"`
+	// Owed is what was spent on top of Used while the store was out of reach.
+	Owed int32 `json:"owed,omitzero"`
+	// Restored is the part of Used that was put back after the store lost it.
+	Restored int32 `json:"restored,omitzero"`
+}
+
+var calendar = [...]struct {
+	name   string
+	length time.Duration
+}{{"minute", time.Minute}, {"hour", time.Hour}, {"day", 24 * time.Hour}, {"month", 31 * 24 * time.Hour}}
+
+const month = len(calendar) - 1
+
+func caps(b *quota.Budget) [len(calendar)]int {
+	return [...]int{b.PerMinute, b.PerHour, b.PerDay, b.PerMonth}
+}
+
+// current returns the ith period as it stands at now.
+func (t *Tally) current(i int, now Time) Period {
+	if t != nil && now < t.Periods[i].End {
+		return t.Periods[i]
+	}
+	if i == month {
+		year, m, _ := now.Std().Date()
+		return Period{End: At(time.Date(year, m+1, 1, 0, 0, 0, 0, time.UTC))}
+	}
+	length := Time(calendar[i].length)
+	return Period{End: now - now%length + length}
+}
+
+func (t *Tally) end() Time {
+	if t == nil {
+		return 0
+	}
+	end := t.Next
+	for _, p := range t.Periods {
+		end = max(end, p.End)
+	}
+	return end
+}
+
+// left returns how many more requests this process may send. Cut off from the
+// store, it assumes that its peers spend as much as it does.
+func (l *Ledger) left(p Period, limit int) int {
+	return max(0, (limit-p.Used)/l.Fleet.cutOff()-int(p.Owed))
+}
+
+func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) {
+	for i, limit := range caps(b) {
+		if limit == 0 {
+			continue
+		}
+		p := l.Tally.current(i, now)
+		left := l.left(p, limit)
+		res := reserve{share: r.Reserve, limit: limit / l.Fleet.cutOff(), length: calendar[i].length, gone: p.End}
+		switch {
+		case left == 0:
+			wait.Merge(Wait{Reason: quota.ReasonBudget, Window: calendar[i].name, Until: p.End, Firm: true})
+		case r.Background && left <= res.at(now):
+			wait.Merge(Wait{Reason: quota.ReasonReserve, Window: calendar[i].name, Until: res.fallsBelow(left), Firm: true})
+		}
+	}
+	if b.PerSecond > 0 && l.Tally != nil && now < l.Tally.Next {
+		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: "second", Until: l.Tally.Next, Firm: true})
+	}
+	if b.MaxConcurrent > 0 && l.Flights.on(unmapped) >= l.Fleet.slots(b.MaxConcurrent) {
+		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: "concurrent"})
+	}
+	return wait
+}
+
+func (l *Ledger) spend(now Time, b *quota.Budget) {
+	if l.Tally == nil {
+		l.Tally = new(Tally)
+	}
+	t := l.Tally
+	for i, limit := range caps(b) {
+		if limit == 0 {
+			continue
+		}
+		t.Periods[i] = t.current(i, now)
+		if l.Fleet.isCutOff() {
+			t.Periods[i].Owed++
+		} else {
+			t.Periods[i].Used++
+		}
+	}
+	if b.PerSecond > 0 {
+		const century = 100 * 365 * 24 * 60 * 60 // seconds; keeps a tiny rate from overflowing
+		interval := scale(time.Second, min(century, float64(l.Fleet.cutOff())/b.PerSecond))
+		if interval >= fastInterval || now.Sub(t.Next) > timerSlop {
+			t.Next = now
+		}
+		t.Next = t.Next.Add(interval)
+	}
+}
+
+// BudgetBalances lists what is left in each calendar window of b.
+func (l *Ledger) BudgetBalances(now Time, b *quota.Budget) []Balance {
+	var all []Balance
+	for i, limit := range caps(b) {
+		if limit > 0 {
+			p := l.Tally.current(i, now)
+			all = append(all, Balance{
+				Window: calendar[i].name, Reset: p.End,
+				Limit: quota.Count{N: limit, Known: true}, Remaining: quota.Count{N: l.left(p, limit), Known: true},
+			})
+		}
+	}
+	return all
+}
