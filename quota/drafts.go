@@ -34,6 +34,7 @@ func (f *field) draft() draft {
 
 // appendWindows settles the drafts into windows with distinct names, in order.
 func (p *parser) appendWindows(windows []Window, status int) []Window {
+	lendResets(p.drafts)
 	drafts := dropUnusable(p.drafts, status)
 	if len(drafts) > 1 {
 		drafts = trim(foldUnnamed(mergeNamesakes(drafts)))
@@ -49,6 +50,23 @@ func (p *parser) appendWindows(windows []Window, status int) []Window {
 		})
 	}
 	return windows
+}
+
+// lendResets finds the window of a plain Reset header that came with qualified
+// counts only: it is the one that is empty, or the only one there is.
+func lendResets(drafts []draft) {
+	for i := range drafts {
+		lone := &drafts[i]
+		if lone.name != "" || !lone.reset.Known || lone.limit.sent || lone.remaining.sent {
+			continue
+		}
+		for j := range drafts {
+			if d := &drafts[j]; d.dialect == lone.dialect && !d.reset.Known && (d.left() == 0 || len(drafts) == 2) {
+				d.reset = lone.reset
+			}
+		}
+		return
+	}
 }
 
 // dropUnusable removes the drafts that say nothing, or would block for no reason.

@@ -70,10 +70,12 @@ var (
 
 	roleWords = map[string]role{
 		"limit": roleLimit, "max": roleLimit, "maximum": roleLimit,
-		"used": roleUsed, "usage": roleUsed, "observed": roleUsed,
+		"used": roleUsed, "observed": roleUsed,
 		"remaining": roleRemaining, "remain": roleRemaining, "left": roleRemaining, "available": roleRemaining,
 		"reset": roleReset, "resets": roleReset, "resettime": roleReset, "resetafter": roleReset,
 	}
+	// weakWords are qualifiers in a name that has another role.
+	weakWords = map[string]role{"usage": roleUsed, "quota": roleLimit, "total": roleLimit}
 	// loneWords have their role only when nothing else follows the stem.
 	loneWords = map[string]role{
 		"": roleState, "policy": rolePolicy,
@@ -157,13 +159,17 @@ func (f *field) describe(before, after []string) {
 			qualifiers = append(qualifiers, qualifier)
 		}
 	}
+	last := len(qualifiers) - 1
 	switch rest := strings.Join(after, "-"); {
 	case f.role == roleReset:
 		f.millis = hasAny(after, millisWords)
 		qualifiers = withoutTimeWords(qualifiers)
-	case f.role == roleNone && periodWords[rest] != 0:
+	case f.role != roleNone:
+	case periodWords[rest] != 0:
 		f.role = roleLimit // as in "X-RateLimit-Daily: 4000"
-	case f.role == roleNone:
+	case last >= 0 && weakWords[qualifiers[last]] != roleNone:
+		f.role, qualifiers = weakWords[qualifiers[last]], qualifiers[:last]
+	default:
 		f.role = loneWords[rest]
 	}
 	if f.role == roleNone || f.role > roleState {

@@ -1,0 +1,58 @@
+package quota_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+	"unicode"
+	"unicode/utf8"
+
+	"github.com/headroom/headroom/quota"
+)
+
+func FuzzRead(f *testing.F) {
+	now, cases := loadProviderCases(f)
+	for _, c := range cases {
+		var lines []string
+		for _, h := range c.Headers {
+			lines = append(lines, h[0]+": "+h[1])
+		}
+		f.Add(c.Status, strings.Join(lines, "\n"))
+	}
+	f.Fuzz(func(t *testing.T, status int, text string) {
+		header := headerOf(text)
+		var r quota.Report
+		r.Read(status, header, now)
+		checkBounds(t, &r)
+
+		first := describeReport(&r)
+		r.Read(status, header, now)
+		if second := describeReport(&r); second != first {
+			t.Errorf("read as %q, then as %q", first, second)
+		}
+	})
+}
+
+func checkBounds(t *testing.T, r *quota.Report) {
+	t.Helper()
+	const fiftyYears = 50 * 365 * 24 * time.Hour
+	delayOK := func(d quota.Delay) bool {
+		return d == quota.Delay{} || d.Known && d.In >= 0 && d.In <= fiftyYears && d.Step > 0 && d.Step <= time.Second
+	}
+	countOK := func(c quota.Count) bool { return c == quota.Count{} || c.Known && c.N >= 0 && int64(c.N) < 1e15 }
+	nameOK := func(s string) bool {
+		return len(s) <= 64 && utf8.ValidString(s) && !strings.ContainsFunc(s, func(r rune) bool { return !unicode.IsPrint(r) })
+	}
+	if len(r.Windows) > 16 || r.Cached && len(r.Windows) > 0 || !delayOK(r.RetryAfter) || !nameOK(r.Counter) {
+		t.Errorf("report out of bounds: %+v", r)
+	}
+	for i, w := range r.Windows {
+		if !nameOK(w.Name) || !countOK(w.Limit) || !countOK(w.Remaining) || !delayOK(w.Reset) ||
+			w.Length < 0 || w.Length > fiftyYears || w.Limit.N > 0 && w.Remaining.N > w.Limit.N {
+			t.Errorf("window out of bounds: %+v", w)
+		}
+		if i > 0 && r.Windows[i-1].Name >= w.Name {
+			t.Errorf("window %q follows %q", w.Name, r.Windows[i-1].Name)
+		}
+	}
+}

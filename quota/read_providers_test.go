@@ -1,0 +1,123 @@
+package quota_test
+
+import (
+	"encoding/json"
+	"net/http"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/headroom/headroom/quota"
+)
+
+// A providerCase is one response of testdata/responses.json.
+type providerCase struct {
+	Name       string
+	VendorRule bool `json:"vendor_rule"`
+	Status     int
+	Headers    [][2]string
+	Want       struct {
+		Windows []struct {
+			Name, Unit       string
+			Limit, Remaining *int
+			Reset            *float64 `json:"reset_in_s"`
+		}
+		Counter    string
+		RetryAfter *float64 `json:"retry_after_s"`
+		Cached     bool
+		NoRetry    bool `json:"no_retry"`
+	}
+}
+
+func loadProviderCases(tb testing.TB) (time.Time, []providerCase) {
+	tb.Helper()
+	data, err := os.ReadFile("testdata/responses.json")
+	if err != nil {
+		tb.Fatal(err)
+	}
+	var file struct {
+		Now   time.Time
+		Cases []providerCase
+	}
+	if err := json.Unmarshal(data, &file); err != nil || len(file.Cases) == 0 {
+		tb.Fatalf("loaded %d cases: %v", len(file.Cases), err)
+	}
+	return file.Now, file.Cases
+}
+
+func (c *providerCase) header(spell func(string) string) http.Header {
+	header := http.Header{}
+	for _, h := range c.Headers {
+		header[spell(h[0])] = append(header[spell(h[0])], h[1])
+	}
+	return header
+}
+
+func (c *providerCase) windows() []quota.Window {
+	units := map[string]quota.Unit{"weight": quota.Weight, "concurrent": quota.Concurrent}
+	count := func(n *int) quota.Count {
+		if n == nil {
+			return quota.Count{}
+		}
+		return quota.Count{N: *n, Known: true}
+	}
+	var windows []quota.Window
+	for _, w := range c.Want.Windows {
+		windows = append(windows, quota.Window{
+			Name: w.Name, Unit: units[w.Unit], Limit: count(w.Limit), Remaining: count(w.Remaining), Reset: delayOf(w.Reset),
+		})
+	}
+	return windows
+}
+
+func delayOf(seconds *float64) quota.Delay {
+	if seconds == nil {
+		return quota.Delay{}
+	}
+	return quota.Delay{In: time.Duration(*seconds * float64(time.Second)).Round(time.Microsecond), Known: true}
+}
+
+func (c *providerCase) check(t *testing.T, r *quota.Report) {
+	t.Helper()
+	// The file states neither steps nor lengths.
+	r.RetryAfter.Step = 0
+	for i := range r.Windows {
+		r.Windows[i].Reset.Step, r.Windows[i].Length = 0, 0
+	}
+	if r.RetryAfter != delayOf(c.Want.RetryAfter) || r.Counter != c.Want.Counter || r.Cached != c.Want.Cached || r.NoRetry != c.Want.NoRetry {
+		t.Errorf("got %s, want %+v", describeReport(r), c.Want)
+	}
+	want := c.windows()
+	if !c.VendorRule {
+		if !slices.Equal(r.Windows, want) {
+			t.Errorf("got windows %+v, want %+v", r.Windows, want)
+		}
+		return
+	}
+	for _, got := range r.Windows {
+		if !slices.ContainsFunc(want, func(w quota.Window) bool { w.Name = got.Name; return w == got }) {
+			t.Errorf("got window %+v, which is none of %+v", got, want)
+		}
+	}
+}
+
+func TestReadProviders(t *testing.T) {
+	now, cases := loadProviderCases(t)
+	spellings := []func(string) string{
+		http.CanonicalHeaderKey, strings.ToLower, strings.ToUpper,
+		func(name string) string { return strings.ReplaceAll(name, "-", "_") },
+	}
+	var reused quota.Report // must carry nothing over, also when it forgets its names
+	for _, c := range cases {
+		t.Run(c.Name, func(t *testing.T) {
+			for _, spell := range spellings {
+				for _, r := range []*quota.Report{{}, &reused} {
+					r.Read(c.Status, c.header(spell), now)
+					c.check(t, r)
+				}
+			}
+		})
+	}
+}
