@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
 	"strings"
@@ -49,10 +50,12 @@ func (m *policyMemo) parse(lines []string) []policy {
 // readState drafts the windows of a RateLimit field, which is a dictionary in
 // draft 7 and a list of named policies since.
 func (p *parser) readState(f *field) {
-	list := parseItems(f.lines)
-	for _, item := range list {
-		d := f.draft()
-		d.name = cleanName(sfText(item.Value))
+	if line := f.lines[0]; strings.IndexByte(line, '=') == strings.IndexAny(line, `=;"`) {
+		p.readDictionary(f)
+		return
+	}
+	for _, item := range parseItems(f.lines) {
+		d := draft{name: cleanName(sfText(item.Value)), dialect: f.header}
 		d.remaining = sfAmount(sfParam(item, "r"))
 		d.reset = p.sfReset(sfParam(item, "t"))
 		if i := slices.IndexFunc(p.policies, func(pol policy) bool { return pol.name == d.name }); i >= 0 {
@@ -60,19 +63,25 @@ func (p *parser) readState(f *field) {
 		}
 		p.drafts = append(p.drafts, d)
 	}
-	if len(list) > 0 {
-		return
-	}
-	for _, line := range f.lines {
+}
+
+// readDictionary drafts a window for each line with a limit, since each limiter
+// on the way adds its own. A line without one continues the line before it.
+func (p *parser) readDictionary(f *field) {
+	first := len(p.drafts)
+	for _, line := range f.lines[:min(len(f.lines), maxMembers)] {
 		dict, err := httpsfv.UnmarshalDictionary([]string{strings.TrimSpace(line)})
 		if err != nil {
 			continue
 		}
-		d := f.draft()
-		d.limit, d.remaining = sfAmount(sfMember(dict, "limit")), sfAmount(sfMember(dict, "remaining"))
-		d.reset = p.sfReset(sfMember(dict, "reset"))
-		d.length = p.lengthOf(d.limit)
-		p.drafts = append(p.drafts, d)
+		if limit := sfAmount(sfMember(dict, "limit")); limit.sent || len(p.drafts) == first {
+			d := f.draft()
+			d.limit, d.length = limit, cmp.Or(d.length, p.lengthOf(limit))
+			p.drafts = append(p.drafts, d)
+		}
+		d := &p.drafts[len(p.drafts)-1]
+		d.remaining = cmp.Or(sfAmount(sfMember(dict, "remaining")), d.remaining)
+		d.reset = d.reset.better(p.sfReset(sfMember(dict, "reset")))
 	}
 }
 

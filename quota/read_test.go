@@ -101,6 +101,9 @@ func TestReadWindows(t *testing.T) {
 		{"token as a policy name", "RateLimit: burst;r=4;t=0.5\nRateLimit-Policy: burst;q=9;w=2", "burst 4/9 in 500ms±1ms of 2s"},
 		{"policy alone", `RateLimit-Policy: "a";q=9;w=2`, ""},
 		{"one bad line", "RateLimit: \"a;r=0\nRateLimit: \"b\";r=4", "b 4/"},
+		{"dictionary over two lines", "RateLimit: limit=9, remaining=4\nRateLimit: reset=3", "4/9 in 3s±1s"},
+		{"two dictionaries", "RateLimit: limit=9, remaining=2\nRateLimit: limit=9, remaining=4", "2/9"},
+		{"draft 6 beside the current form", "RateLimit-Remaining: 4\nRateLimit-Reset: 3\nRateLimit: a;r=4;t=3", "a 4/ in 3s±1s"},
 		{"negative r", `RateLimit: "a";r=-1;t=5`, ""},
 
 		{"lists without a policy", "X-RateLimit-Limit: 90, 9\nX-RateLimit-Remaining: 40, 4", "4/9; limit-90 40/90"},
@@ -186,5 +189,20 @@ func TestReadKeepsTheEmptiestWindows(t *testing.T) {
 	r.Read(http.StatusOK, nil, readAt)
 	if got := describeReport(&r); got != "" {
 		t.Errorf("with no headers, got %s", got)
+	}
+}
+
+func TestReadTruncatedStructuredFields(t *testing.T) {
+	for _, whole := range []string{
+		`"a\"b";r=4;t=@17;pk=:YQ==:;x=?1;y=-1.5, (a b);z=%"caf%c3%a9", *c/d`,
+		`limit=9, remaining=(4 5), reset=@17, note=%"caf%c3%a9"`,
+	} {
+		for start := range whole {
+			for end := start; end <= len(whole); end++ {
+				var r quota.Report
+				r.Read(http.StatusOK, http.Header{"Ratelimit": {whole[start:end]}, "Ratelimit-Policy": {whole[start:end]}}, readAt)
+				checkBounds(t, &r)
+			}
+		}
 	}
 }
