@@ -61,7 +61,7 @@ func ExpectCount(tb testing.TB, store quota.Store, want int) {
 }
 
 // Benchmark times a lone caller that rewrites small and large records, one and
-// several at a time.
+// several at a time, with a deadline as the transport sets one.
 func Benchmark(b *testing.B, store quota.Store) {
 	for _, size := range []int{256, 64 << 10} {
 		for _, names := range [][]string{{"a"}, {"a", "b", "c"}} {
@@ -76,7 +76,10 @@ func Benchmark(b *testing.B, store quota.Store) {
 				}
 				b.ReportAllocs()
 				for b.Loop() {
-					if err := store.Update(b.Context(), Host, names, rewrite); err != nil {
+					ctx, cancel := context.WithTimeout(context.Background(), time.Second)
+					err := store.Update(ctx, Host, names, rewrite)
+					cancel()
+					if err != nil {
 						b.Fatal(err)
 					}
 				}

@@ -31,7 +31,9 @@
 //
 // When an update fails because its context ended or its connection broke, it
 // may still have been written. It is never written twice: the client's own
-// retries are turned off for the script.
+// retries are turned off for the script. An update gives up on a silent server
+// when its context ends, except that one that is cancelled within a second of
+// its deadline may wait for the deadline.
 //
 // On a Cluster, a host's updates may fail while its slot is being migrated.
 // Redis replicates asynchronously, so a failover can lose the latest updates.

@@ -149,3 +149,25 @@ func TestGivesUpOnASilentServer(t *testing.T) {
 		t.Errorf("got %v, want the context's error without waiting for the reply", err)
 	}
 }
+
+func TestDeadlineEndsTheWaitForASilentServer(t *testing.T) {
+	t.Parallel()
+	for _, state := range []string{"connected", "connecting"} {
+		server := redistest.StartReal(t)
+		// With no timeouts of the client's own, only the deadline can end the wait.
+		client := redis.NewClient(&redis.Options{Addr: server.Addr, ReadTimeout: -1})
+		store := redisstore.New(client, redisstore.Config{})
+		if state == "connected" {
+			count(t, store)
+		}
+		server.Client().ClientPause(t.Context(), 20*time.Second)
+		ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
+		start := time.Now()
+		err := storetest.Count(ctx, store, 0)
+		if waited := time.Since(start); !errors.Is(err, context.DeadlineExceeded) || waited > 10*time.Second {
+			t.Errorf("%s: got %v after %v, want the context's error at its deadline", state, err, waited)
+		}
+		cancel()
+		client.Close()
+	}
+}

@@ -1,7 +1,6 @@
 package redisstore
 
 import (
-	"context"
 	_ "embed" // for the script
 	"fmt"
 	"math"
@@ -42,44 +41,6 @@ type reply struct {
 	outcome outcome
 	clock   clock
 	records [][]byte // as they are now
-}
-
-// send runs the script, and waits for its reply until ctx ends.
-func (s swap) send(ctx context.Context, client redis.UniversalClient) (reply, error) {
-	// go-redis goes on waiting for a silent server after ctx has ended, so a
-	// goroutine waits in the caller's place, until the client's read timeout.
-	finished := make(chan *redis.Cmd, 1)
-	go func() {
-		cmd := runOnce(ctx, client, s.args("evalsha", swapHash))
-		if redis.HasErrorPrefix(cmd.Err(), "NOSCRIPT") {
-			cmd = runOnce(ctx, client, s.args("eval", swapSource))
-		}
-		// A Cluster client looks for a dead master's successor only as part of a
-		// retry, or once a minute.
-		if cluster, ok := client.(*redis.ClusterClient); ok && cmd.Err() != nil {
-			cluster.ReloadState(ctx)
-		}
-		finished <- cmd
-	}()
-	select {
-	case cmd := <-finished:
-		return s.parse(cmd)
-	case <-ctx.Done():
-		return reply{}, ctx.Err()
-	}
-}
-
-// unrepeatable is a command that go-redis must not resend when its reply is
-// lost. The second run would take the first one's write for a conflict, and the
-// update would be applied again on top of it.
-type unrepeatable struct{ *redis.Cmd }
-
-func (unrepeatable) NoRetry() bool { return true }
-
-func runOnce(ctx context.Context, client redis.UniversalClient, args []any) *redis.Cmd {
-	cmd := redis.NewCmd(ctx, args...)
-	cmd.SetErr(client.Process(ctx, unrepeatable{cmd}))
-	return cmd
 }
 
 func (s swap) args(command, script string) []any {
