@@ -1,0 +1,224 @@
+package client
+
+import (
+	"bytes"
+	"cmp"
+	"errors"
+	"fmt"
+	"hash/maphash"
+	"io"
+	"iter"
+	"net/http"
+	"net/url"
+	"strings"
+)
+
+const (
+	// maxPageSize is far above any real page, and stops an endless body before
+	// it fills memory.
+	maxPageSize = 256 << 20
+	// maxPageRedirects is the limit of net/http, which a CheckRedirect replaces.
+	maxPageRedirects = 10
+	// trailLength is how many positions a walk remembers, in about 1 MiB.
+	trailLength = 50_000
+)
+
+// ErrPageLoop is the error of a walk whose next page is one that it has fetched.
+var ErrPageLoop = errors.New("headroom: the next link or cursor repeats an earlier one")
+
+// A Page is one successful response of a paged API, read whole.
+type Page struct {
+	// URL is where the page came from, after any redirects.
+	URL        *url.URL
+	StatusCode int
+	Header     http.Header
+	Body       []byte
+	// Next is the absolute URL of the following page, or empty on the last one.
+	// It is the position to resume from: save it once the page is dealt with,
+	// and start a later walk with a request for it. It holds whatever the server
+	// put there, which may include the API key.
+	Next string
+}
+
+// Pages walks a paged API with any client, or the default one if c is nil. It
+// sends first, then copies of it to each following URL, one as each page is
+// asked for.
+//
+// If next is nil, the walk follows the Link header's rel="next". Otherwise next
+// returns the following URL, which may be relative, or "" on the last page. The
+// page that it is given has the Link header's target, if any, in Next.
+//
+// An error ends the walk, and comes in place of the page that caused it, so the
+// last position given is always safe to resume from. It is an error when:
+//   - the status is not 2xx (see [CheckResponse]);
+//   - the body is cut short, or is over 256 MiB;
+//   - a link or a redirect leads to another origin, which would be sent the
+//     request's credentials;
+//   - a position repeats ([ErrPageLoop]). Memory is flat, so past 50,000 pages a
+//     loop may go round more than once before it is seen.
+func Pages(c *http.Client, first *http.Request, next func(Page) (string, error)) iter.Seq2[Page, error] {
+	c = confineRedirects(cmp.Or(c, http.DefaultClient), first.URL)
+	return func(yield func(Page, error) bool) {
+		visited := pageTrail{seed: maphash.MakeSeed(), recent: map[uint64]struct{}{}}
+		visited.add(pagePosition(first.URL))
+		for req := first; ; {
+			page, err := fetchPage(c, req)
+			if err == nil {
+				page.Next, err = nextPosition(page, next)
+			}
+			if err == nil && page.Next != "" && !visited.add(page.Next) {
+				err = ErrPageLoop
+			}
+			if err != nil {
+				yield(Page{}, err)
+				return
+			}
+			if !yield(page, nil) || page.Next == "" {
+				return
+			}
+			if req, err = pageRequest(first, page.Next); err != nil {
+				yield(Page{}, err)
+				return
+			}
+		}
+	}
+}
+
+// confineRedirects returns a copy of c that follows no redirect away from the
+// origin of home. net/http would drop only Authorization and cookies, and not
+// even those for another port or a subdomain.
+func confineRedirects(c *http.Client, home *url.URL) *http.Client {
+	confined := *c
+	confined.CheckRedirect = func(req *http.Request, via []*http.Request) error {
+		switch {
+		case pageOrigin(req.URL) != pageOrigin(home):
+			return fmt.Errorf("headroom: the page redirects to another origin, %q", pageOrigin(req.URL))
+		case c.CheckRedirect != nil:
+			return c.CheckRedirect(req, via)
+		case len(via) >= maxPageRedirects:
+			return fmt.Errorf("headroom: the page redirects %d times", len(via))
+		}
+		return nil
+	}
+	return &confined
+}
+
+func fetchPage(c *http.Client, req *http.Request) (Page, error) {
+	resp, err := c.Do(req)
+	if err != nil {
+		return Page{}, withoutPageURL(err)
+	}
+	defer resp.Body.Close()
+	if err := CheckResponse(resp); err != nil {
+		return Page{}, err
+	}
+	if resp.StatusCode/100 != 2 {
+		return Page{}, fmt.Errorf("headroom: status %d in place of a page", resp.StatusCode)
+	}
+	var body bytes.Buffer
+	body.Grow(int(min(max(resp.ContentLength, 0), maxPageSize)) + bytes.MinRead)
+	if _, err := body.ReadFrom(io.LimitReader(resp.Body, maxPageSize+1)); err != nil {
+		return Page{}, fmt.Errorf("headroom: the page was cut short after %d bytes: %w", body.Len(), err)
+	}
+	if body.Len() > maxPageSize {
+		return Page{}, fmt.Errorf("headroom: the page is over %d MiB", maxPageSize>>20)
+	}
+	// A RoundTripper need not say which request it answered.
+	from := cmp.Or(resp.Request, req).URL
+	return Page{URL: from, StatusCode: resp.StatusCode, Header: resp.Header, Body: body.Bytes()}, nil
+}
+
+// nextPosition returns the absolute URL of the page after p, or "".
+func nextPosition(p Page, next func(Page) (string, error)) (string, error) {
+	ref := nextLink(p.Header)
+	if next != nil {
+		p.Next = ref
+		var err error
+		if ref, err = next(p); err != nil {
+			return "", err
+		}
+	}
+	if ref == "" {
+		return "", nil
+	}
+	u, err := p.URL.Parse(ref)
+	if err != nil {
+		return "", fmt.Errorf("headroom: the next link is not a URL: %w", withoutPageURL(err))
+	}
+	if pageOrigin(u) != pageOrigin(p.URL) {
+		return "", fmt.Errorf("headroom: the next link is on another origin, %q", pageOrigin(u))
+	}
+	return pagePosition(u), nil
+}
+
+// pageRequest returns a copy of first that asks for the page at position.
+func pageRequest(first *http.Request, position string) (*http.Request, error) {
+	u, err := url.Parse(position)
+	if err != nil {
+		return nil, withoutPageURL(err)
+	}
+	u.User = first.URL.User
+	req := first.Clone(first.Context())
+	req.URL = u
+	if first.Body == nil || first.Body == http.NoBody {
+		return req, nil
+	}
+	if first.GetBody == nil {
+		return nil, errors.New("headroom: the request has no GetBody, so its body cannot be sent for the next page")
+	}
+	req.Body, err = first.GetBody()
+	return req, err
+}
+
+// pagePosition returns u as it goes on the wire, without a password.
+func pagePosition(u *url.URL) string {
+	bare := *u
+	bare.User, bare.Fragment = nil, ""
+	// Servers echo filters unescaped, and a space would break the request line.
+	bare.RawQuery = strings.ReplaceAll(bare.RawQuery, " ", "%20")
+	return bare.String()
+}
+
+// pageOrigin returns u's scheme, host and port in a form that compares equal
+// however they are spelled.
+func pageOrigin(u *url.URL) string {
+	defaultPort := ":80"
+	if u.Scheme == "https" {
+		defaultPort = ":443"
+	}
+	return u.Scheme + "://" + strings.TrimSuffix(strings.ToLower(u.Host), defaultPort)
+}
+
+// withoutPageURL drops the URL from err, since its query may hold the API key.
+func withoutPageURL(err error) error {
+	if wrapper, ok := errors.AsType[*url.Error](err); ok {
+		return wrapper.Err
+	}
+	return err
+}
+
+// A pageTrail notices a repeated position in flat memory. It holds the recent
+// positions, which show a short loop at once, and a landmark that moves after
+// each power of two, which a loop of any length comes back to (Brent's method).
+type pageTrail struct {
+	seed     maphash.Seed
+	recent   map[uint64]struct{}
+	landmark uint64
+	steps    int
+}
+
+// add records a position and reports whether it is new.
+func (t *pageTrail) add(position string) bool {
+	sum := maphash.String(t.seed, position)
+	if _, seen := t.recent[sum]; seen || sum == t.landmark {
+		return false
+	}
+	if len(t.recent) == trailLength {
+		clear(t.recent)
+	}
+	t.recent[sum] = struct{}{}
+	if t.steps++; t.steps&(t.steps-1) == 0 {
+		t.landmark = sum
+	}
+	return true
+}
