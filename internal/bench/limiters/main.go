@@ -1,0 +1,177 @@
+// Command limiters runs one job against rate limiters that other people wrote,
+// each on loopback, with headroom's zero Config and with default retryablehttp.
+//
+//	npm ci --prefix limiters/node
+//	go run ./limiters [-rounds N] [-trace] [NAME...]
+//
+// A NAME picks the limiters whose names begin with it. Those of express and
+// fastify need node on PATH, and those of nginx need nginx. The exit status is 1
+// if headroom misses a target.
+package main
+
+import (
+	"context"
+	"errors"
+	"flag"
+	"fmt"
+	"net/http"
+	"os"
+	"os/signal"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/internal/bench"
+)
+
+// giveUpAfter fails the calls of a job that is stuck.
+const giveUpAfter = 2 * time.Minute
+
+var (
+	rounds = flag.Int("rounds", 1, "how many runs of each job to make, all at once; the worst of each figure is shown")
+	trace  = flag.Bool("trace", false, "print each response that headroom gets")
+)
+
+func main() {
+	flag.Parse()
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt)
+	err := compare(ctx, flag.Args())
+	stop()
+	if err != nil {
+		fmt.Fprintln(os.Stderr, "limiters:", err)
+		os.Exit(1)
+	}
+}
+
+func pick(prefixes []string) ([]limiter, error) {
+	if len(prefixes) == 0 {
+		return limiters, nil
+	}
+	var picked []limiter
+	for _, prefix := range prefixes {
+		var others []string
+		for _, l := range limiters {
+			if strings.HasPrefix(l.name, prefix) {
+				picked = append(picked, l)
+			} else {
+				others = append(others, l.name)
+			}
+		}
+		if len(others) == len(limiters) {
+			return nil, fmt.Errorf("no limiter is named %q: there are %s", prefix, strings.Join(others, ", "))
+		}
+	}
+	return picked, nil
+}
+
+// A result is the worst that one client did against one limiter.
+type result struct {
+	mu              sync.Mutex
+	failed, refused int
+	took            time.Duration
+}
+
+func compare(ctx context.Context, names []string) error {
+	picked, err := pick(names)
+	if err != nil {
+		return err
+	}
+	if *rounds < 1 {
+		return errors.New("-rounds must be at least 1")
+	}
+	ours, theirs := make([]result, len(picked)), make([]result, len(picked))
+	// Every run has a server of its own, and all are up before any job begins.
+	var jobs []func()
+	for i, l := range slices.Repeat(picked, *rounds) {
+		for _, side := range []struct {
+			client bench.Client
+			result *result
+			trace  bool
+		}{{bench.Headroom(client.Config{}), &ours[i%len(picked)], *trace}, {bench.Retryable, &theirs[i%len(picked)], false}} {
+			origin, stop, err := l.start(ctx)
+			if err != nil {
+				return fmt.Errorf("%s: %w", l.name, err)
+			}
+			defer stop()
+			jobs = append(jobs, func() { side.result.add(ctx, side.client, origin, side.trace) })
+		}
+	}
+	var wg sync.WaitGroup
+	for _, job := range jobs {
+		wg.Go(job)
+	}
+	wg.Wait()
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return report(picked, ours, theirs)
+}
+
+// add runs the job once more.
+func (r *result) add(ctx context.Context, c bench.Client, origin string, trace bool) {
+	ctx, cancel := context.WithTimeout(ctx, giveUpAfter)
+	defer cancel()
+	base := &http.Transport{MaxIdleConnsPerHost: workers}
+	defer base.CloseIdleConnections()
+	var refused atomic.Int64
+	began := time.Now()
+	t := c.Over(bench.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+		sent := time.Since(began)
+		resp, err := base.RoundTrip(req)
+		if err != nil {
+			return nil, err
+		}
+		if resp.StatusCode == http.StatusTooManyRequests || resp.StatusCode == http.StatusServiceUnavailable {
+			refused.Add(1)
+		}
+		if trace {
+			fmt.Printf("%7.3f %7.3f %d %s\n", sent.Seconds(), time.Since(began).Seconds(), resp.StatusCode, limitHeaders(resp.Header))
+		}
+		return resp, nil
+	}))
+	outcome := bench.Job{Calls: calls, Workers: workers}.Run(ctx, t, origin)
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.failed, r.refused, r.took = max(r.failed, outcome.Failed), max(r.refused, int(refused.Load())), max(r.took, outcome.Took)
+}
+
+func limitHeaders(header http.Header) (lines []string) {
+	for name, values := range header {
+		if strings.Contains(name, "Rate") || name == "Retry-After" {
+			lines = append(lines, fmt.Sprintf("%s=%q", name, values[0]))
+		}
+	}
+	slices.Sort(lines)
+	return lines
+}
+
+func report(picked []limiter, ours, theirs []result) error {
+	table := bench.NewTable(fmt.Sprintf("%d calls by %d workers, at %d requests in %v", calls, workers, limit, window),
+		"|||headroom|||||retryablehttp\nlimiter|algorithm|least s|failed|refused|s|× least|target|failed|refused|s|× least")
+	var missed []string
+	for i, l := range picked {
+		a, b, least := &ours[i], &theirs[i], l.algorithm.least.Seconds()
+		verdict := "met"
+		if a.failed > 0 || float64(a.refused) > l.target.refused*calls || a.took.Seconds() > l.target.time*least {
+			verdict, missed = "MISSED", append(missed, l.name)
+		}
+		table.Row("%s|%s|%.2f|%d|%d|%.1f|%.2f|%s|%d|%d|%.1f|%.2f", l.name, l.algorithm.name, least,
+			a.failed, a.refused, a.took.Seconds(), a.took.Seconds()/least, verdict,
+			b.failed, b.refused, b.took.Seconds(), b.took.Seconds()/least)
+	}
+	table.Print()
+	fmt.Printf(`
+The least time is that of a client that sends each request as soon as it would be served.
+  fixed window:    until the last window that the job needs opens
+  bucket:          a full bucket at once, then the rest at the refill rate
+  sliding counter: a full window at once, then the rest as earlier windows slide out
+The target is no failed call, at most %g%% refused and %g times the least; on nginx, %g%% and %g times.
+`, 100*withHeaders.refused, withHeaders.time, 100*blind.refused, blind.time)
+	if len(missed) > 0 {
+		return fmt.Errorf("headroom missed the target on %s", strings.Join(missed, ", "))
+	}
+	return nil
+}
