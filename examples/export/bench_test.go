@@ -1,0 +1,100 @@
+//go:build linux
+
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/http/httptest"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"regexp"
+	"strconv"
+	"strings"
+	"testing"
+	"time"
+)
+
+const benchRowSize = 200
+
+// benchAPI serves rows of benchRowSize bytes, at little cost of its own.
+func benchAPI(rows, pageSize int) http.HandlerFunc {
+	const firstID = 1_000_000 // so that all ids have one length
+	rest := `,"name":"Harvest fair","city":"Charlotte","state":"NC","price":12.5,"tags":["music","food"],"updated_at":"2020-01-01T00:00:00Z","note":"`
+	rest += strings.Repeat("x", benchRowSize-len(`{"id":1000000"}`)-len(rest)) + `"}`
+	return func(w http.ResponseWriter, r *http.Request) {
+		from, _ := strconv.Atoi(r.FormValue("offset"))
+		to := min(from+pageSize, rows)
+		if to < rows {
+			w.Header().Set("Link", fmt.Sprintf("<?offset=%d>; rel=next", to))
+		}
+		page := append(make([]byte, 0, (pageSize+1)*(benchRowSize+1)), `{"data":[`...)
+		for i := from; i < to; i++ {
+			if i > from {
+				page = append(page, ',')
+			}
+			page = append(strconv.AppendInt(append(page, `{"id":`...), int64(firstID+i), 10), rest...)
+		}
+		_, _ = w.Write(append(page, "]}"...))
+	}
+}
+
+var peakMemory = regexp.MustCompile(`VmHWM:\s*(\d+) kB`)
+
+// runForPeak runs cmd and returns its peak resident memory in MiB. It asks
+// /proc, since the figure from wait4 starts at that of the parent.
+func runForPeak(b *testing.B, cmd *exec.Cmd) (peak float64) {
+	if err := cmd.Start(); err != nil {
+		b.Fatal(err)
+	}
+	exited := make(chan error, 1)
+	go func() { exited <- cmd.Wait() }()
+	for {
+		select {
+		case err := <-exited:
+			if err != nil {
+				b.Fatal(err)
+			}
+			return peak
+		case <-time.After(5 * time.Millisecond):
+		}
+		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", cmd.Process.Pid)) // gone once it has exited
+		if match := peakMemory.FindSubmatch(status); match != nil {
+			kib, _ := strconv.ParseFloat(string(match[1]), 64)
+			peak = kib / 1024
+		}
+	}
+}
+
+// BenchmarkExport times the real binary, from start to exit, with its default
+// quota store, on a loopback API that has no limit.
+func BenchmarkExport(b *testing.B) {
+	for _, tc := range []struct {
+		rows, pageSize int
+		flags          string
+	}{
+		{100_000, 1000, "-paging=link"},
+		{1_000_000, 1000, "-paging=link"},
+		{1_000_000, 1000, "-paging=offset -parallel=4"},
+		{1_000_000, 100, "-paging=link"},
+	} {
+		b.Run(fmt.Sprintf("rows=%d/page=%d/%s", tc.rows, tc.pageSize, tc.flags), func(b *testing.B) {
+			server := httptest.NewServer(benchAPI(tc.rows, tc.pageSize))
+			defer server.Close()
+			peak := 0.0
+			for b.Loop() {
+				home := b.TempDir()
+				out := filepath.Join(home, "rows.jsonl")
+				cmd := exec.Command(binary, append(strings.Fields(tc.flags), "-url", server.URL, "-rows", "data", "-out", out)...)
+				cmd.Env = []string{defaultKeyEnv + "=" + testKey, "HOME=" + home}
+				peak = max(peak, runForPeak(b, cmd))
+				if info, err := os.Stat(out); err != nil || info.Size() != int64(tc.rows)*(benchRowSize+1) {
+					b.Fatalf("the output is not %d rows: %v", tc.rows, err)
+				}
+			}
+			b.ReportMetric(float64(tc.rows*b.N)/b.Elapsed().Seconds(), "rows/s")
+			b.ReportMetric(peak, "peak-MiB")
+		})
+	}
+}

@@ -1,0 +1,199 @@
+//go:build unix
+
+package main
+
+import (
+	"bytes"
+	"fmt"
+	"math/rand/v2"
+	"net/http"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"syscall"
+	"testing"
+	"time"
+)
+
+// binary is the program as users build it.
+var binary string
+
+func TestMain(m *testing.M) {
+	dir, err := os.MkdirTemp("", "export-test-")
+	if err != nil {
+		panic(err)
+	}
+	defer os.RemoveAll(dir)
+	binary = filepath.Join(dir, "export")
+	if out, err := exec.Command("go", "build", "-buildvcs=false", "-o", binary, ".").CombinedOutput(); err != nil {
+		panic(fmt.Sprintf("go build: %v\n%s", err, out))
+	}
+	m.Run()
+}
+
+// command returns the job as a process whose home is the output's directory.
+func (j *job) command(extra ...string) *exec.Cmd {
+	cmd := exec.CommandContext(j.t.Context(), binary, j.args(extra...)...)
+	cmd.Env = []string{defaultKeyEnv + "=" + testKey, "HOME=" + filepath.Dir(j.out)}
+	cmd.Stderr = &bytes.Buffer{}
+	return cmd
+}
+
+func (j *job) wantExit(cmd *exec.Cmd, status int, want string) {
+	j.t.Helper()
+	if got := cmd.ProcessState.ExitCode(); got != status || !strings.Contains(fmt.Sprint(cmd.Stderr), want) {
+		j.t.Fatalf("status %d, want %d with %q; it said:\n%s", got, status, want, cmd.Stderr)
+	}
+}
+
+// runProcess runs the job to its end in a process of its own.
+func (j *job) runProcess(extra ...string) {
+	j.t.Helper()
+	cmd := j.command(extra...)
+	_ = cmd.Run() // wantExit reports it
+	j.wantExit(cmd, exitOK, "done")
+}
+
+// A minefield serves a table with some 5xx faults, and tells when a chosen row
+// has been asked for.
+type minefield struct {
+	table
+	faults atomic.Int32
+	// Until open is set the last page is withheld, so no run ends ahead of its kill.
+	open atomic.Bool
+
+	mu      sync.Mutex
+	faultAt []int // rows, in order, at which one request fails
+	trigger int
+	reached chan struct{}
+}
+
+func (m *minefield) arm(row int) <-chan struct{} {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.trigger, m.reached = row, make(chan struct{})
+	return m.reached
+}
+
+func (m *minefield) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	from, _ := m.start(r)
+	m.mu.Lock()
+	if m.reached != nil && from >= m.trigger {
+		close(m.reached)
+		m.reached = nil
+	}
+	fails := len(m.faultAt) > 0 && from >= m.faultAt[0]
+	if fails {
+		m.faultAt = m.faultAt[1:]
+	}
+	m.mu.Unlock()
+	switch {
+	case fails:
+		w.WriteHeader([]int{http.StatusInternalServerError, http.StatusServiceUnavailable}[m.faults.Add(1)%2])
+	case from >= m.rows-m.pageSize && !m.open.Load():
+		<-r.Context().Done()
+	default:
+		m.table.ServeHTTP(w, r)
+	}
+}
+
+// killAt kills a run of the job a moment after reached is closed.
+func (j *job) killAt(reached <-chan struct{}, moment time.Duration, extra ...string) {
+	j.t.Helper()
+	cmd := j.command(extra...)
+	if err := cmd.Start(); err != nil {
+		j.t.Fatal(err)
+	}
+	exited := make(chan struct{})
+	go func() {
+		_ = cmd.Wait() // wantExit reports it
+		close(exited)
+	}()
+	select {
+	case <-reached:
+	case <-exited:
+		j.t.Fatalf("the export ended before it was killed:\n%s", cmd.Stderr)
+	}
+	time.Sleep(moment)
+	_ = cmd.Process.Kill() // wantExit reports it
+	<-exited
+	j.wantExit(cmd, -1, "")
+}
+
+func TestTwentyKillsChangeNothing(t *testing.T) {
+	const kills, span, rows = 20, 500, 20 * 500
+	for i, tc := range []struct{ mode, extra string }{{"link", ""}, {"parallel offset", ""}, {"cursor", "-changes"}} {
+		t.Run(tc.mode+tc.extra, func(t *testing.T) {
+			t.Parallel()
+			tb := table{rows: rows + span, pageSize: 50}
+			undisturbed, j := newJob(t, tb, modes[tc.mode]...), newJob(t, tb, modes[tc.mode]...)
+			extra := strings.Fields(tc.extra)
+			undisturbed.runProcess()
+			undisturbed.wantRows(tb.rows)
+			if len(extra) > 0 {
+				undisturbed.runProcess(extra...)
+				j.runProcess()
+			}
+
+			random := rand.New(rand.NewPCG(1, uint64(i)))
+			api := &minefield{table: tb, faultAt: []int{random.IntN(rows / 2), rows/2 + random.IntN(rows/2)}}
+			j.serve(api)
+			for kill := range kills {
+				j.killAt(api.arm(kill*span+random.IntN(span)), time.Duration(random.IntN(2000))*time.Microsecond, extra...)
+			}
+			api.open.Store(true)
+			j.runProcess(extra...)
+
+			j.wantOutput(readFile(t, undisturbed.out))
+			if got := api.faults.Load(); got != 2 {
+				t.Errorf("%d faults were injected, want 2", got)
+			}
+		})
+	}
+}
+
+func TestCtrlCStopsAWaitAtOnce(t *testing.T) {
+	reached := make(chan struct{})
+	j := newJob(t, failingFrom(table{rows: 45}, 20, func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Retry-After", "3600")
+		w.WriteHeader(http.StatusServiceUnavailable)
+		close(reached)
+	}))
+	cmd := j.command()
+	if err := cmd.Start(); err != nil {
+		t.Fatal(err)
+	}
+	<-reached
+	if err := cmd.Process.Signal(syscall.SIGINT); err != nil {
+		t.Fatal(err)
+	}
+	_ = cmd.Wait() // wantExit reports it
+	j.wantExit(cmd, exitInterrupted, "20 rows are safe")
+	j.serve(table{rows: 45})
+	j.finish(45)
+}
+
+// A limit on file size fails a write part way, as a full disk does.
+func TestAFullDiskLosesNothing(t *testing.T) {
+	j := newJob(t, table{rows: 1000})
+	cmd := j.command()
+	cmd.Path, cmd.Args = "/bin/sh", append([]string{"sh", "-c", `ulimit -f 40 && exec "$@"`, "sh"}, cmd.Args...)
+	_ = cmd.Run() // wantExit reports it
+	j.wantExit(cmd, exitFailed, "file too large")
+	j.wantRows(strings.Count(readFile(t, j.out), "\n"))
+	j.finish(1000)
+}
+
+func TestQuotaIsKeptInTheUsersCacheByDefault(t *testing.T) {
+	midnight := nextMidnight()
+	j := newJob(t, table{rows: 45}, "-per-day", "3", "-max-wait", "10s")
+	for range 2 {
+		cmd := j.command()
+		_ = cmd.Run() // wantExit reports it
+		j.wantExit(cmd, exitComeBack, midnight)
+		j.wantRows(30)
+	}
+}

@@ -1,0 +1,107 @@
+package main
+
+import (
+	"bytes"
+	"net/url"
+	"path/filepath"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/alicebob/miniredis/v2"
+
+	"github.com/headroom/headroom/quota/quotatest"
+)
+
+// nextMidnight returns the start of the time that a spent day is told to come
+// back at. So that no test spans two days, it first waits out the last seconds of one.
+func nextMidnight() string {
+	const day, margin = 24 * time.Hour, 30 * time.Second
+	if left := time.Until(time.Now().Truncate(day).Add(day)); left < margin {
+		time.Sleep(left + time.Second)
+	}
+	return time.Now().UTC().Add(day).Format(time.DateOnly) + "T00:00:0"
+}
+
+func TestAShortWindowIsWaitedOutAndExplained(t *testing.T) {
+	t.Parallel()
+	api := quotatest.New(quotatest.Config{Limit: 3, Window: 3 * time.Second, Algorithm: quotatest.FixedFromFirst, Handler: table{rows: 45}})
+	j := newJob(t, api)
+	j.run(exitOK, "30 rows, quota left 0/3; waiting ")
+	j.wantRows(45)
+	if got := api.Counts().Refused; got > 0 {
+		t.Errorf("%d requests were refused", got)
+	}
+}
+
+func TestASpentDayExitsWithTheTimeToComeBack(t *testing.T) {
+	t.Parallel()
+	midnight := nextMidnight()
+	api := quotatest.Loso(quotatest.Config{DailyLimit: 3, Handler: table{rows: 45}})
+	j := newJob(t, api, "-provider", "loso", "-max-wait", "10s")
+	j.run(exitComeBack, midnight)
+	j.wantRows(30)
+	j.serve(table{rows: 45})
+	j.finish(45)
+}
+
+func TestBackgroundLeavesAReserve(t *testing.T) {
+	t.Parallel()
+	api := quotatest.New(quotatest.Config{Limit: 20, Window: time.Hour, Algorithm: quotatest.FixedFromFirst, Handler: table{rows: 500}})
+	newJob(t, api, "-background", "-max-wait", "0").run(exitComeBack, "reserved")
+	if got := api.Counts().Served; got != 15 {
+		t.Errorf("%d of 20 requests were used, want 15", got)
+	}
+}
+
+func TestABudgetOutlivesTheProcess(t *testing.T) {
+	redis := miniredis.RunT(t)
+	redis.RequireAuth(testKey)
+	for name, where := range map[string]string{
+		"directory": t.TempDir(),
+		"redis":     (&url.URL{Scheme: "redis", User: url.UserPassword("", testKey), Host: redis.Addr()}).String(),
+	} {
+		t.Run(name, func(t *testing.T) {
+			midnight := nextMidnight()
+			j := newJob(t, table{rows: 45}, "-per-day", "3", "-max-wait", "10s", "-key-header", "X-Secret")
+			j.env[quotaEnv] = where
+			for range 2 {
+				j.run(exitComeBack, midnight)
+				j.wantRows(30)
+			}
+			j.env[defaultKeyEnv] = "a-key-with-its-own-budget"
+			j.finish(45)
+		})
+	}
+}
+
+func TestTheRedisPasswordIsNeverShown(t *testing.T) {
+	redis := miniredis.RunT(t)
+	redis.RequireAuth("right")
+	t.Chdir(t.TempDir())
+	j := newJob(t, table{rows: 5})
+	for _, address := range []string{
+		"redis://:hunter2@HOST", "redis://me:hunter2@HOST/x", "redis://:hunter2%zz@HOST", "redis://:hunter2/a@HOST",
+		"redis://hunter2:1#a@HOST", "redis://:a@hunter2#@HOST", "redis:/:hunter2@HOST", "reddis://:hunter2@HOST", ":hunter2@HOST",
+	} {
+		address = strings.Replace(address, "HOST", redis.Addr(), 1)
+		j.env[quotaEnv] = address
+		said := j.run(exitFailed, "-quota") + j.run(exitOK, "-quota", "-help")
+		if strings.Contains(said, "hunter2") {
+			t.Errorf("%s: it said %s", address, said)
+		}
+	}
+}
+
+func TestTheDemoExportsItsRows(t *testing.T) {
+	t.Parallel()
+	// A small budget keeps this short, and the second run shows that the demo resumes.
+	args := []string{"-out", filepath.Join(t.TempDir(), "demo.jsonl"), "-per-day", "2", "-max-wait", "5s"}
+	nextMidnight()
+	for _, want := range []string{"200 rows are safe", "400 rows are safe"} {
+		var said bytes.Buffer
+		if status := run(t.Context(), args, func(string) string { return "" }, &said); status != exitComeBack || !strings.Contains(said.String(), want) {
+			t.Fatalf("status %d, want %q; it said:\n%s", status, want, &said)
+		}
+	}
+}

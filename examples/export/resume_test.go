@@ -1,0 +1,229 @@
+package main
+
+import (
+	"bytes"
+	"context"
+	"encoding/json"
+	"fmt"
+	"net/http"
+	"os"
+	"strings"
+	"sync/atomic"
+	"testing"
+	"time"
+)
+
+func TestEveryModeResumes(t *testing.T) {
+	for mode, flags := range modes {
+		t.Run(mode, func(t *testing.T) {
+			j := stoppedJob(t, flags...)
+			j.wantRows(20)
+			j.finish(45)
+
+			before := j.requests.Load()
+			j.run(exitOK, "already complete")
+			j.wantRows(45)
+			if j.requests.Load() != before {
+				t.Error("a complete export sent requests")
+			}
+		})
+	}
+}
+
+func TestAFaultStopsWithItsCauseAndLosesNothing(t *testing.T) {
+	halfPage := func(w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Length", "5000")
+		fmt.Fprint(w, `{"data":[`+row(20))
+		_ = http.NewResponseController(w).Flush()
+	}
+	for _, tc := range []struct {
+		want   string
+		status int
+		fault  http.HandlerFunc
+	}{
+		{"check the key", exitFailed, reply(http.StatusUnauthorized, `{"detail":"Bad token."}`)},
+		{"429", exitComeBack, reply(http.StatusTooManyRequests, "")},
+		{"cut short", exitFailed, halfPage},
+		{"sent nothing for 500ms", exitFailed, func(w http.ResponseWriter, r *http.Request) {
+			halfPage(w, r)
+			<-r.Context().Done()
+		}},
+		{"not JSON (11 bytes of text/html", exitFailed, reply(http.StatusOK, "<html>Login")},
+		{"not JSON (0 bytes", exitFailed, reply(http.StatusOK, "")},
+		{"not JSON", exitFailed, reply(http.StatusOK, `{"data":[`+row(20))},
+		{"an error in place of a page", exitFailed, reply(http.StatusOK, `{"data":null,"errors":["busy"]}`)},
+		{"no array at -rows", exitFailed, reply(http.StatusOK, `{"status":"busy"}`)},
+	} {
+		t.Run(tc.want, func(t *testing.T) {
+			t.Parallel()
+			j := newJob(t, failingFrom(table{rows: 45}, 20, tc.fault))
+			j.run(tc.status, tc.want, "-timeout", "500ms")
+			j.wantRows(20)
+			j.serve(table{rows: 45})
+			j.finish(45)
+		})
+	}
+}
+
+func TestASlowBodyIsNotAStalledOne(t *testing.T) {
+	t.Parallel()
+	newJob(t, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+		for range 30 {
+			fmt.Fprint(w, " ")
+			_ = http.NewResponseController(w).Flush()
+			time.Sleep(50 * time.Millisecond)
+		}
+		fmt.Fprint(w, `{"data":[`+row(0)+`]}`)
+	})).finish(1, "-timeout", "1s")
+}
+
+func TestAnOutputThatIsNotAsItWasLeftIsRefused(t *testing.T) {
+	edit := func(suffix string, change func(string) string) func(*job) {
+		return func(j *job) { writeFile(j.t, j.out+suffix, change(readFile(j.t, j.out+suffix))) }
+	}
+	replace := func(old, with string) func(string) string {
+		return func(s string) string { return strings.ReplaceAll(s, old, with) }
+	}
+	for _, tc := range []struct {
+		want  string
+		spoil func(*job)
+	}{
+		{"was truncated", edit("", func(s string) string { return s[:len(s)-1] })},
+		{"was edited", edit("", replace(`"id":7,`, `"id":8,`))},
+		{"was edited", edit("", replace("\n", "\r\n"))},
+		{"was added to", edit("", func(s string) string { return s + "mine\n" })},
+		{"was moved or deleted", func(j *job) { _ = os.Remove(j.out) }},
+		{"will not be overwritten", func(j *job) { _ = os.Remove(j.out + ".checkpoint") }},
+		{"is damaged", edit(".checkpoint", func(s string) string { return s[:40] })},
+		{"is not a checkpoint", edit(".checkpoint", func(string) string { return "{}" })},
+		{"has version 2", edit(".checkpoint", replace(`"version": 1`, `"version": 2`))},
+		{"another -url", func(j *job) { j.url += "?city=Charlotte" }},
+		{"another -limit, -paging, -param", func(j *job) { j.flags = []string{"-paging", "page", "-limit", "5"} }},
+	} {
+		t.Run(tc.want, func(t *testing.T) {
+			j := stoppedJob(t)
+			tc.spoil(j)
+			before, _ := os.ReadFile(j.out)
+			j.run(exitFailed, tc.want)
+			if after, _ := os.ReadFile(j.out); !bytes.Equal(before, after) {
+				t.Error("the output was changed")
+			}
+		})
+	}
+}
+
+func TestAnOutputDeletedDuringTheRunIsNotASuccess(t *testing.T) {
+	j := newJob(t, nil)
+	j.serve(failingFrom(table{rows: 45}, 20, func(w http.ResponseWriter, r *http.Request) {
+		_ = os.Remove(j.out)
+		table{rows: 45}.ServeHTTP(w, r)
+	}))
+	j.run(exitFailed, "was moved or deleted")
+}
+
+func TestHarmlessChangesDoNotStopAResume(t *testing.T) {
+	j := stoppedJob(t, modes["offset"]...)
+	saved := readFile(t, j.out+".checkpoint")
+	writeFile(t, j.out+".checkpoint", byteOrderMark+strings.ReplaceAll(saved, "\n", "\r\n"))
+	j.env[defaultKeyEnv] = "a-new-token"
+	j.finish(45, "-parallel", "3", "-per-day", "100", "-provider", "LOSO")
+
+	// A wrong flag that wrote no row can simply be corrected.
+	j = newJob(t, table{rows: 45})
+	j.run(exitFailed, "no array", "-rows", "items")
+	j.finish(45)
+}
+
+func TestTwoExportsCannotShareAnOutput(t *testing.T) {
+	reached := make(chan struct{})
+	j := newJob(t, failingFrom(table{rows: 45}, 20, func(_ http.ResponseWriter, r *http.Request) {
+		close(reached)
+		<-r.Context().Done()
+	}))
+	ctx, interrupt := context.WithCancel(t.Context())
+	status := make(chan int)
+	go func() { status <- run(ctx, j.args(), func(name string) string { return j.env[name] }, t.Output()) }()
+	<-reached
+	j.run(exitFailed, "another export is writing")
+
+	interrupt()
+	if got := <-status; got != exitInterrupted {
+		t.Errorf("status %d after an interrupt", got)
+	}
+	j.serve(table{rows: 45})
+	j.finish(45)
+}
+
+// changingTable has 45 rows, of which 25 have changed, and notes what it was asked.
+type changingTable struct {
+	now   atomic.Int64 // the server's clock, in Unix time
+	since atomic.Value
+}
+
+func (c *changingTable) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	w.Header().Set("Date", time.Unix(c.now.Add(60)-60, 0).UTC().Format(http.TimeFormat))
+	c.since.Store(r.FormValue("updated_since"))
+	if r.FormValue("updated_since") == "" {
+		table{rows: 45}.ServeHTTP(w, r)
+	} else {
+		table{rows: 25}.ServeHTTP(w, r)
+	}
+}
+
+func TestChangesGoByTheStartOfTheLastCompleteRun(t *testing.T) {
+	for mode, flags := range modes {
+		t.Run(mode, func(t *testing.T) {
+			api := &changingTable{}
+			at := func(hour int) { api.now.Store(time.Date(2001, 2, 3, hour, 0, 0, 0, time.UTC).Unix()) }
+			wantSince := func(want string) {
+				t.Helper()
+				if got := api.since.Load(); got != want {
+					t.Errorf("updated_since is %q, want %q", got, want)
+				}
+			}
+			at(10)
+			j := newJob(t, api, flags...)
+			j.finish(45, "-changes")
+			wantSince("")
+
+			at(12)
+			j.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+				if from, _ := (table{}).start(r); from >= 20 {
+					w.WriteHeader(http.StatusBadGateway)
+					return
+				}
+				api.ServeHTTP(w, r)
+			}))
+			j.run(exitFailed, "20 rows changed since 2001-02-03T09:55:00Z", "-changes")
+
+			at(14)
+			j.serve(api)
+			j.run(exitOK, "25 rows changed", "-changes", "-overlap", "1h")
+			wantSince("2001-02-03T09:55:00Z")
+			j.wantOutput(firstRows(45) + firstRows(25))
+
+			j.run(exitOK, "25 rows changed", "-changes", "-overlap", "1h")
+			wantSince("2001-02-03T11:00:00Z")
+		})
+	}
+}
+
+// The sample was left by a killed export of a table, with half a page past the
+// checkpoint. Only the URL's digest is brought up to date, for the port.
+func TestTheSampleOfVersion1Resumes(t *testing.T) {
+	j := newJob(t, table{rows: 45})
+	sample := readFile(t, "testdata/v1.jsonl.checkpoint")
+	var fields struct{ Parameters struct{ URL string } }
+	if err := json.Unmarshal([]byte(sample), &fields); err != nil {
+		t.Fatal(err)
+	}
+	if want := digest([]byte("http://127.0.0.1:8080/rows")); fields.Parameters.URL != want {
+		t.Fatalf("the sample's URL has the digest %s, and would now have %s", fields.Parameters.URL, want)
+	}
+	writeFile(t, j.out+".checkpoint", strings.Replace(sample, fields.Parameters.URL, digest([]byte(j.url)), 1))
+	writeFile(t, j.out, readFile(t, "testdata/v1.jsonl"))
+	j.finish(45)
+	if got := j.requests.Load(); got != 3 {
+		t.Errorf("%d requests for the last 3 pages", got)
+	}
+}

@@ -1,0 +1,125 @@
+package main
+
+import (
+	"fmt"
+	"net/http"
+	"net/url"
+	"strings"
+	"testing"
+	"unicode"
+)
+
+func TestTheKeyGoesWhereItIsWanted(t *testing.T) {
+	header := func(name string) func(*http.Request) string {
+		return func(r *http.Request) string { return r.Header.Get(name) }
+	}
+	for _, tc := range []struct {
+		flags     []string
+		env, want string
+		read      func(*http.Request) string
+	}{
+		{nil, testKey + "\n", "Bearer " + testKey, header("Authorization")},
+		{nil, byteOrderMark + " " + testKey + "\r\n", "Bearer " + testKey, header("Authorization")},
+		{nil, "Bearer " + testKey, "Bearer " + testKey, header("Authorization")},
+		{nil, "", "", header("Authorization")},
+		{[]string{"-key-header", "Authorization: Token"}, testKey, "Token " + testKey, header("Authorization")},
+		{[]string{"-key-header", "x-secret"}, testKey, testKey, header("X-Secret")},
+		{[]string{"-key-env", "OTHER"}, testKey, "Bearer other-key", header("Authorization")},
+		{[]string{"-header", "X-Version: 2"}, testKey, "2", header("X-Version")},
+		{[]string{"-key-param", "k"}, testKey, testKey, func(r *http.Request) string {
+			return strings.Join(r.URL.Query()["k"], " ") + r.Header.Get("Authorization")
+		}},
+	} {
+		j := newJob(t, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if got := tc.read(r); got != tc.want {
+				t.Errorf("%q with the key %q: the server got %q, want %q", tc.flags, tc.env, got, tc.want)
+			}
+			table{rows: 25}.ServeHTTP(w, r)
+		}), tc.flags...)
+		j.env[defaultKeyEnv], j.env["OTHER"] = tc.env, "other-key"
+		j.finish(25)
+	}
+}
+
+func TestAKeyInsideTheNextURLIsNotSaved(t *testing.T) {
+	for _, spelling := range []string{url.QueryEscape(testKey), "sk%2f7f3a%2bSecret91%3d%3d", "sk/7f3a%2BSecret91=="} {
+		j := newJob(t, nil, modes["url"]...)
+		j.serve(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			switch r.FormValue("t") {
+			case "":
+				fmt.Fprintf(w, `{"data":[%s],"next":"/rows?t=%s"}`, row(0), spelling)
+			case "new/token":
+				fmt.Fprintf(w, `{"data":[%s]}`, row(1))
+			default:
+				http.Error(w, "expired: "+r.URL.String()+" "+r.FormValue("t"), http.StatusUnauthorized)
+			}
+		}))
+		j.run(exitFailed, "expired")
+		j.env[defaultKeyEnv] = "new/token"
+		j.finish(2)
+	}
+}
+
+func TestTheKeyStaysOnItsOrigin(t *testing.T) {
+	other := newJob(t, table{rows: 5})
+	for _, api := range []http.Handler{
+		http.RedirectHandler(other.url+"?k="+url.QueryEscape(testKey), http.StatusFound),
+		reply(http.StatusOK, `{"data":[],"next":"`+other.url+`"}`),
+	} {
+		newJob(t, api, modes["url"]...).run(exitFailed, "another origin", "-key-header", "X-Secret")
+	}
+	if got := other.requests.Load(); got > 0 {
+		t.Errorf("the other origin got %d requests", got)
+	}
+}
+
+func TestServerTextStaysText(t *testing.T) {
+	const escapes = `\u001b[2J\u001b]0;x\u0007\r\n\u009b\u202e`
+	for _, api := range []http.Handler{
+		reply(http.StatusForbidden, `{"detail":"`+escapes+testKey+`"}`),
+		reply(http.StatusOK, `{"`+escapes+`":[]}`),
+		reply(http.StatusOK, "{\"error\":\"\u009b\u202e\x9b"+strings.ReplaceAll(testKey, "/", `\/`)+strings.Repeat("x", 1e5)+`"}`),
+	} {
+		said := strings.TrimSuffix(newJob(t, api).run(exitFailed, "export: "), "\n")
+		if strings.ContainsFunc(said, func(r rune) bool { return !unicode.IsGraphic(r) }) || strings.Contains(said, "\x9b") || len(said) > 2*maxMessage {
+			t.Errorf("it said %.1000q", said)
+		}
+	}
+}
+
+func TestBadUsageIsNamedBeforeAnyRequest(t *testing.T) {
+	j := newJob(t, table{rows: 5})
+	for _, tc := range [][]string{
+		{"not defined: -key", "-key", testKey},
+		{"argument 7 is not a flag", testKey},
+		{"-key-env names is empty", "-key-env", testKey},
+		{"holds a credential", "-url", j.url + "?t=" + url.QueryEscape(testKey)},
+		{"holds a credential", "-url", j.url + "?API_KEY=other"},
+		{"holds a credential", "-url", strings.Replace(j.url, "//", "//me:pw@", 1)},
+		{"holds a credential", "-header", "Authorization: Bearer other"},
+		{"not both", "-key-header", "X-Key", "-key-param", "k"},
+		{"-header is not of the form", "-header", "X-Version"},
+		{"not an http or https URL", "-url", strings.TrimPrefix(j.url, "http://")},
+		{"no -url", "-url", ""},
+		{"-out must name", "-out", ""},
+		{"want link, url", "-paging", "pages"},
+		{"needs -next", "-paging", "cursor"},
+		{"-next needs", "-next", "cursor"},
+		{"-param needs", "-param", "p"},
+		{"-parallel needs", "-parallel", "2"},
+		{"want 1 to 64", "-parallel", "0"},
+		{"want auto, loso", "-provider", "lasso"},
+		{"cannot be negative", "-limit", "-1"},
+		{"PerDay is -1", "-per-day", "-1"},
+	} {
+		j.run(exitUsage, tc[0], tc[1:]...)
+	}
+	j.run(exitFailed, "not a regular file", "-out", t.TempDir())
+	j.run(exitFailed, "cannot write beside", "-out", j.out+"/missing/rows.jsonl")
+	j.run(exitOK, "-max-wait", "-help")
+	j.env[defaultKeyEnv] = testKey + "\nsecond line"
+	j.run(exitUsage, "line break")
+	if got := j.requests.Load(); got > 0 {
+		t.Errorf("%d requests were sent", got)
+	}
+}
