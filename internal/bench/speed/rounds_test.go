@@ -11,7 +11,7 @@ import (
 )
 
 const (
-	rounds = 21
+	rounds = 31
 	// shortRound often passes without the process losing its core. longRound is
 	// for sockets and files, where 64 callers need time to reach their stride.
 	shortRound = 10 * time.Millisecond
