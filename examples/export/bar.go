@@ -28,12 +28,7 @@ func startBar(p *progress) *bar {
 		stats.Current, stats.Total = now.rows, now.total
 		return filled.Fill(w, stats)
 	})
-	text := decor.Any(func(decor.Statistics) string {
-		if waiting := p.snapshot().waiting(); waiting != "" {
-			return p.counts() + "; " + waiting
-		}
-		return p.counts()
-	})
+	text := decor.Any(func(decor.Statistics) string { return p.line() })
 	container := mpb.New(mpb.WithOutput(p.stderr), mpb.WithWidth(barWidth))
 	line, _ := container.Add(0, filler, mpb.AppendDecorators(text)) // fails only after Wait
 	return &bar{container, line}

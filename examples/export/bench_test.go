@@ -67,8 +67,8 @@ func runForPeak(b *testing.B, cmd *exec.Cmd) (peak float64) {
 	}
 }
 
-// BenchmarkExport times the real binary, from start to exit, with its default
-// quota store, on a loopback API that has no limit.
+// BenchmarkExport times the real binary, from start to exit, on a loopback API
+// that has no limit.
 func BenchmarkExport(b *testing.B) {
 	for _, tc := range []struct {
 		rows, pageSize int
@@ -78,6 +78,7 @@ func BenchmarkExport(b *testing.B) {
 		{1_000_000, 1000, "-paging=link"},
 		{1_000_000, 1000, "-paging=offset -parallel=4"},
 		{1_000_000, 100, "-paging=link"},
+		{1_000_000, 100, "-quota=memory"},
 	} {
 		b.Run(fmt.Sprintf("rows=%d/page=%d/%s", tc.rows, tc.pageSize, tc.flags), func(b *testing.B) {
 			server := httptest.NewServer(benchAPI(tc.rows, tc.pageSize))

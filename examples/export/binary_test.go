@@ -50,11 +50,11 @@ func (j *job) wantExit(cmd *exec.Cmd, status int, want string) {
 }
 
 // runProcess runs the job to its end in a process of its own.
-func (j *job) runProcess(extra ...string) {
+func (j *job) runProcess(want string, extra ...string) {
 	j.t.Helper()
 	cmd := j.command(extra...)
 	_ = cmd.Run() // wantExit reports it
-	j.wantExit(cmd, exitOK, "done")
+	j.wantExit(cmd, exitOK, want)
 }
 
 // A minefield serves a table with some 5xx faults, and tells when a chosen row
@@ -131,11 +131,11 @@ func TestTwentyKillsChangeNothing(t *testing.T) {
 			tb := table{rows: rows + span, pageSize: 50}
 			undisturbed, j := newJob(t, tb, modes[tc.mode]...), newJob(t, tb, modes[tc.mode]...)
 			extra := strings.Fields(tc.extra)
-			undisturbed.runProcess()
+			undisturbed.runProcess("done")
 			undisturbed.wantRows(tb.rows)
 			if len(extra) > 0 {
-				undisturbed.runProcess(extra...)
-				j.runProcess()
+				undisturbed.runProcess("changed since", extra...)
+				j.runProcess("done")
 			}
 
 			random := rand.New(rand.NewPCG(1, uint64(i)))
@@ -145,7 +145,7 @@ func TestTwentyKillsChangeNothing(t *testing.T) {
 				j.killAt(api.arm(kill*span+random.IntN(span)), time.Duration(random.IntN(2000))*time.Microsecond, extra...)
 			}
 			api.open.Store(true)
-			j.runProcess(extra...)
+			j.runProcess("resuming", extra...)
 
 			j.wantOutput(readFile(t, undisturbed.out))
 			if got := api.faults.Load(); got != 2 {

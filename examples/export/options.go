@@ -114,8 +114,8 @@ func newFlagSet(o *options, raw *rawOptions) *flag.FlagSet {
 }
 
 func printUsage(w io.Writer) {
-	fmt.Fprint(w, "Usage: "+defaultKeyEnv+"=... export -url URL -out FILE [flags]\n\n"+
-		"Copies a paged JSON API to JSON Lines. Run it again to resume.\n\n")
+	fmt.Fprint(w, "Usage: path/to/export -url URL -out FILE [flags]\n\n"+
+		"Copies a paged JSON API to JSON Lines, with the key in $"+defaultKeyEnv+".\nRun it again to resume.\n\n")
 	flags := newFlagSet(&options{}, &rawOptions{})
 	flags.SetOutput(w)
 	flags.PrintDefaults()

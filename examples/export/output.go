@@ -9,9 +9,14 @@ import (
 	"io/fs"
 	"os"
 	"strings"
+	"time"
 
 	"github.com/gofrs/flock"
 )
+
+// savePause keeps a fast export from spending its time on checkpoints. A kill
+// costs the pages of about that long, which are fetched again.
+const savePause = 20 * time.Millisecond
 
 var crcTable = crc32.MakeTable(crc32.Castagnoli)
 
@@ -27,6 +32,7 @@ type output struct {
 
 	file    *os.File
 	pending chan checkpoint // the newest state that the saver has not taken
+	ending  chan struct{}   // closed to cut the saver's pause short
 	stopped chan struct{}   // closed when the saver ends
 	saveErr error           // why it ended, if early
 }
@@ -127,7 +133,7 @@ func (o *output) begin(w walk) (err error) {
 	if err := o.file.Truncate(o.state.Bytes); err != nil {
 		return errors.Join(err, o.file.Close())
 	}
-	o.pending, o.stopped = make(chan checkpoint, 1), make(chan struct{})
+	o.pending, o.ending, o.stopped = make(chan checkpoint, 1), make(chan struct{}), make(chan struct{})
 	go o.saveAsPagesCome()
 	return nil
 }
@@ -150,12 +156,17 @@ func (o *output) append(lines []byte, w walk) error {
 	return nil
 }
 
-// saveAsPagesCome saves a checkpoint after each page while the disk keeps up,
-// and skips to the newest when it does not. No page waits for an fsync.
+// saveAsPagesCome saves a checkpoint after each page, and skips to the newest
+// when pages come faster than that. No page waits for an fsync.
 func (o *output) saveAsPagesCome() {
 	defer close(o.stopped)
 	for state := range o.pending {
 		if o.saveErr = o.commit(state); o.saveErr != nil {
+			return
+		}
+		select {
+		case <-time.After(savePause):
+		case <-o.ending:
 			return
 		}
 	}
@@ -171,6 +182,7 @@ func (o *output) commit(state checkpoint) error {
 // end cuts off any half-written page and saves the last checkpoint.
 func (o *output) end() (err error) {
 	close(o.pending)
+	close(o.ending)
 	<-o.stopped
 	defer func() { err = cmp.Or(err, o.file.Close()) }()
 	if o.saveErr != nil {

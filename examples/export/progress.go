@@ -93,15 +93,21 @@ func (p *progress) advance(w walk) {
 			p.bar = startBar(p)
 		}
 	case due:
-		p.say("%s", p.counts())
+		p.say("%s", p.line())
 	}
 }
 
 // event is the transport's OnEvent.
 func (p *progress) event(e client.Event) {
 	switch e.Kind {
-	case client.EventWait, client.EventRetry:
+	case client.EventWait:
 		p.wait(e)
+	case client.EventRetry:
+		if e.Err != nil {
+			p.say("will try again after: %v", e.Err)
+		} else {
+			p.say("will try again after status %d", e.StatusCode)
+		}
 	case client.EventStoreDown:
 		p.say("going on without the quota store: %v", e.Err)
 	case client.EventStoreUp:
@@ -114,12 +120,7 @@ func (p *progress) wait(e client.Event) {
 	if !ok {
 		return
 	}
-	switch {
-	case e.Err != nil:
-		reason += " after a network error"
-	case e.StatusCode != 0:
-		reason += fmt.Sprintf(" after status %d", e.StatusCode)
-	case e.Window != "":
+	if e.Window != "" {
 		reason += " (" + printable(e.Window) + ")"
 	}
 
@@ -130,7 +131,7 @@ func (p *progress) wait(e client.Event) {
 	p.mu.Unlock()
 
 	if news && !p.terminal {
-		p.say("%s; %s, until %s", p.counts(), p.snapshot().waiting(), e.Until.UTC().Format(time.RFC3339))
+		p.say("%s, until %s", p.line(), e.Until.UTC().Format(time.RFC3339))
 	}
 }
 
@@ -140,9 +141,10 @@ func (p *progress) snapshot() snapshot {
 	return p.now
 }
 
-// counts gives the rows written and the quota left.
-func (p *progress) counts() string {
-	return p.snapshot().written() + ", " + p.quotaLeft()
+// line gives the rows written, the quota left and any wait.
+func (p *progress) line() string {
+	now := p.snapshot()
+	return now.written() + ", " + p.quotaLeft() + now.waiting()
 }
 
 // quotaLeft describes the window with the fewest requests left.
@@ -187,7 +189,7 @@ func (s snapshot) waiting() string {
 	if left <= 0 {
 		return ""
 	}
-	return fmt.Sprintf("waiting %v: %s", (left + time.Second - 1).Truncate(time.Second), s.waitReason)
+	return fmt.Sprintf("; waiting %v: %s", (left + time.Second - 1).Truncate(time.Second), s.waitReason)
 }
 
 // message makes text safe to print as a line. The key is hidden before the text

@@ -42,7 +42,7 @@ func TestAFaultStopsWithItsCauseAndLosesNothing(t *testing.T) {
 		fault  http.HandlerFunc
 	}{
 		{"check the key", exitFailed, reply(http.StatusUnauthorized, `{"detail":"Bad token."}`)},
-		{"429", exitComeBack, reply(http.StatusTooManyRequests, "")},
+		{"after status 429", exitComeBack, reply(http.StatusTooManyRequests, "")},
 		{"cut short", exitFailed, halfPage},
 		{"sent nothing for 500ms", exitFailed, func(w http.ResponseWriter, r *http.Request) {
 			halfPage(w, r)

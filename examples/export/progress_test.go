@@ -1,0 +1,43 @@
+package main
+
+import (
+	"bytes"
+	"strings"
+	"testing"
+	"testing/synctest"
+	"time"
+
+	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/quota"
+)
+
+func TestTheDisplayCountsDownAWait(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var said bytes.Buffer
+		display := newProgress(&said, apiKey{})
+		display.watch(func() []client.Status {
+			return []client.Status{{Windows: []client.WindowStatus{
+				{Name: "minute", Limit: quota.Count{N: 60, Known: true}, Remaining: quota.Count{N: 9, Known: true}},
+				{Name: "day", Limit: quota.Count{N: 500, Known: true}, Remaining: quota.Count{Known: true}},
+				{Name: "unknown"},
+			}}}
+		})
+		display.advance(walk{Rows: 30, Total: 90})
+		for range 4 { // as from four pages at once
+			display.event(client.Event{Kind: client.EventWait, Reason: quota.ReasonWindow, Window: "day\x1b", Until: time.Now().Add(time.Hour)})
+		}
+		if got := said.String(); strings.Count(got, "\n") != 1 || !strings.Contains(got, "until 2000-01-01T01:00:00Z") {
+			t.Errorf("a pipe got %q, want one line with the time", got)
+		}
+		for _, want := range []string{
+			`30/90 rows, quota left 0/500; waiting 1h0m0s: quota spent (day\x1b)`,
+			`30/90 rows, quota left 0/500; waiting 30m0s: quota spent (day\x1b)`,
+			`30/90 rows, quota left 0/500`,
+		} {
+			if got := display.line(); got != want {
+				t.Errorf("the bar says %q, want %q", got, want)
+			}
+			time.Sleep(30 * time.Minute)
+		}
+	})
+}
