@@ -8,6 +8,7 @@ import (
 	"runtime"
 	"runtime/debug"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -17,12 +18,13 @@ import (
 )
 
 const (
-	// The window stays spent for long enough that all can queue on a busy machine.
-	spentFor, spentForEach = time.Second, 60 * time.Microsecond
 	// idleSample is how long the process is watched while all wait.
 	idleSample   = 300 * time.Millisecond
 	waiterRounds = 3
 )
+
+// spentFor is long enough for n calls to queue on a busy machine.
+func spentFor(n int) time.Duration { return time.Second + time.Duration(n)*60*time.Microsecond }
 
 func cpuTime(b *testing.B) time.Duration {
 	var usage syscall.Rusage
@@ -45,19 +47,21 @@ type wait struct {
 // crowd starts n calls, watches them once all are held, and lets them finish.
 func crowd(b *testing.B, t http.RoundTripper, n int, held func() int, release func()) (w wait) {
 	req := load{}.request()
-	var started, done sync.WaitGroup
-	debug.FreeOSMemory()
+	var done sync.WaitGroup
+	defer debug.FreeOSMemory() // So each crowd pays for its own stacks.
+	defer done.Wait()
 	goroutines, began := runtime.NumGoroutine(), cpuTime(b)
-	started.Add(n)
 	for range n {
 		done.Go(func() {
-			started.Done()
 			if err := bench.Call(t, req); err != nil {
 				b.Error(err)
 			}
 		})
 	}
-	started.Wait()
+	// Counting is not free, so a large crowd is counted less often.
+	for late := time.Now().Add(spentFor(n)); held() < n && time.Now().Before(late); {
+		time.Sleep(time.Millisecond + time.Duration(n)*100*time.Nanosecond)
+	}
 	queueing := cpuTime(b) - began
 
 	debug.FreeOSMemory() // Or the collector's work would pass for ours.
@@ -65,7 +69,8 @@ func crowd(b *testing.B, t http.RoundTripper, n int, held func() int, release fu
 	time.Sleep(idleSample)
 	w.idle, w.goroutines = cpuTime(b)-began, runtime.NumGoroutine()-goroutines-n
 	if got := held(); got != n {
-		b.Errorf("%d of %d calls were waiting: the machine is too busy", got, n)
+		release()
+		b.Fatalf("%d of %d calls were waiting: the machine is too busy", got, n)
 	}
 
 	began = cpuTime(b)
@@ -78,18 +83,19 @@ func crowd(b *testing.B, t http.RoundTripper, n int, held func() int, release fu
 // onChannel is the least that waiting can cost: goroutines parked on a channel.
 func onChannel(b *testing.B, n int) wait {
 	base, open := newAPI(trio, 1), make(chan struct{})
+	var parked atomic.Int64
 	t := bench.RoundTripFunc(func(req *http.Request) (*http.Response, error) {
+		parked.Add(1)
 		<-open
 		return base.RoundTrip(req)
 	})
-	return crowd(b, t, n, func() int { return n - int(base.served.Load()) }, func() { close(open) })
+	return crowd(b, t, n, func() int { return int(parked.Load()) }, func() { close(open) })
 }
 
 // onWindow has n calls wait for the reset of a spent window.
 func onWindow(b *testing.B, n int) wait {
-	reset := spentFor + time.Duration(n)*spentForEach
 	base := newAPI(family{"spent", "X-Total-Count", plainCount, always(
-		fmt.Sprintf("X-RateLimit-Limit: %s\nX-RateLimit-Remaining: 0\nX-RateLimit-Reset: %.3f", limit, reset.Seconds()))}, 1)
+		fmt.Sprintf("X-RateLimit-Limit: %s\nX-RateLimit-Remaining: 0\nX-RateLimit-Reset: %.3f", limit, spentFor(n).Seconds()))}, 1)
 	t := transport(client.Config{}, bench.RoundTripFunc(func(req *http.Request) (*http.Response, error) { return base.RoundTrip(req) }))
 	run(b, "spending the window", load{}.through(t), 1)
 	base = newAPI(trio, 1)
