@@ -256,7 +256,7 @@ func (l *eventLog) of(kinds ...client.EventKind) []client.Event {
 }
 
 // wantLimit returns the LimitError in err, which must have the reason and window.
-func wantLimit(t *testing.T, err error, reason quota.Reason, window string) *quota.LimitError {
+func wantLimit(t *testing.T, err error, reason quota.Reason, window string) quota.LimitError {
 	t.Helper()
 	limit, ok := errors.AsType[*quota.LimitError](err)
 	if !ok {
@@ -265,7 +265,7 @@ func wantLimit(t *testing.T, err error, reason quota.Reason, window string) *quo
 	if limit.Reason != reason || limit.Window != window {
 		t.Errorf("reason and window = %q, %q; want %q, %q", limit.Reason, limit.Window, reason, window)
 	}
-	return limit
+	return *limit
 }
 
 func wantEqual[T comparable](t *testing.T, what string, got, want T) {
