@@ -35,7 +35,7 @@ func (c *call) admit() (err error) {
 		}
 	}()
 
-	c.isRetry, c.hold, c.patience = c.attempts > 0, c.options.hold, c.waitLeft()
+	c.request.Retry, c.hold, c.patience = c.attempts > 0, c.options.hold, c.waitLeft()
 	c.deadline = 0
 	if deadline, ok := c.ctx.Deadline(); ok && deadline.Year() < 2200 {
 		c.deadline = ledger.At(deadline)

@@ -47,8 +47,9 @@ func WithLane(ctx context.Context, name string) context.Context {
 	return with(ctx, func(o *options) { o.lane = name })
 }
 
-// WithKey counts calls under the named key, whatever credential they carry. The
-// name need not be one of [Config.Keys]. It is shown in logs and errors.
+// WithKey counts calls under the named key, for tokens that rotate. The name is
+// shown in logs and errors. It need not be one of [Config.Keys], but if it is
+// not, a call that carries a listed secret still counts under that key.
 func WithKey(ctx context.Context, name string) context.Context {
 	return with(ctx, func(o *options) { o.key = name })
 }

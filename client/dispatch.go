@@ -32,7 +32,7 @@ func (s *scheduler) dispatch(h *host, now ledger.Time) {
 func (s *scheduler) check(w *waiter, now ledger.Time) ledger.Wait {
 	k, h, books := w.key, w.key.host, w.key.books()
 	h.link.touch(k)
-	w.request.Hurry = w.hurry + h.skew
+	w.request.Hurry, w.request.Backlog = w.hurry+h.skew, k.waiting > 1
 	w.request.Held = w.hold.laneOn(k.records[ledger.Account], w.request.Lane)
 	wait := books.Check(now+h.skew, &w.request)
 	wait.Until = h.local(wait.Until)
@@ -104,7 +104,7 @@ func (s *scheduler) place(w *waiter, wait ledger.Wait, now ledger.Time) {
 	case w.abandoned || wait.Reason == quota.ReasonUnauthorized || !w.canWait(now, &wait):
 		w.wait = wait
 		s.release(w, rejected)
-	case !w.wait.Holds() && !w.isRetry && int(k.waiting) > s.config.MaxQueue:
+	case !w.wait.Holds() && !w.request.Retry && int(k.waiting) > s.config.MaxQueue:
 		w.wait = ledger.Wait{Reason: quota.ReasonQueueFull, Until: wait.Until}
 		s.release(w, rejected)
 	default:
@@ -127,7 +127,7 @@ func (s *scheduler) park(w *waiter, wait ledger.Wait, now ledger.Time) {
 	if w.due = w.hurry; hurried {
 		w.due = w.limit
 	}
-	q := w.key.records[wait.Scope].queueFor(kind{wait.Part, w.rank(), w.request.Reserve > 0, w.request.Refused, hurried})
+	q := w.key.records[wait.Scope].queueFor(kind{wait.Part, w.rank(), w.request.Refused, hurried})
 	s.announce(w, wait, now)
 	if wait.Firm && s.config.listens() && isNews(wait, q.wait, now) {
 		for _, other := range q.inOrder.waiters {

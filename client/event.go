@@ -86,7 +86,7 @@ func (e *Event) level() slog.Level {
 		return slog.LevelError
 	case e.Kind == EventRefused, e.Kind == EventRejected:
 		return slog.LevelWarn
-	case e.Kind == EventWaited, e.Kind == EventWait && (e.Reason == quota.ReasonProbe || e.Reason == quota.ReasonPace):
+	case e.Kind == EventWaited, e.Kind == EventWait && (e.Reason == quota.ReasonProbe || e.Reason == quota.ReasonPace || e.Window == "second" || e.Window == "concurrent"):
 		return slog.LevelDebug
 	}
 	return slog.LevelInfo

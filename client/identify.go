@@ -81,18 +81,19 @@ func newDirectory(keys []Key) directory {
 
 func (d *directory) identify(req *http.Request, name string, covered bool) identity {
 	who := identity{name: name, covered: covered}
-	search := covered && name == "" && len(d.bySecret) > 0
+	if covered && name != "" {
+		who.listed = d.byName[name]
+	}
+	// A name that is not listed does not take a listed secret out of its budget.
+	search := covered && who.listed == nil && len(d.bySecret) > 0
 	for credential := range credentials(req) {
 		who.token += maphash.String(d.seed, credential)
 		if search {
 			who.listed = d.prefer(who.listed, credential)
 		}
 	}
-	switch {
-	case search && who.listed == nil:
+	if search && who.listed == nil {
 		who.listed = d.searchEverywhere(req)
-	case covered && name != "":
-		who.listed = d.byName[name]
 	}
 	if who.listed != nil {
 		who.name = who.listed.Name

@@ -50,6 +50,8 @@ func (k Key) validate() error {
 	switch secret := k.secret(); {
 	case strings.TrimSpace(k.Name) == "":
 		return fmt.Errorf("%s is empty", "Name")
+	case k.Name == wholeHost:
+		return fmt.Errorf("%s is %q, which stands for the whole host", "Name", k.Name)
 	case secret == "" && !k.ByName:
 		return fmt.Errorf("%s is empty, so no request could match key %q: is its environment variable set? For a token that rotates, set ByName", "Secret", k.Name)
 	case strings.ContainsFunc(secret, func(r rune) bool { return !unicode.IsPrint(r) }):

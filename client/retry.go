@@ -19,8 +19,9 @@ import (
 // redirects, drop the last response and put URLs in its errors. The first
 // attempt never comes here, so a call that succeeds pays nothing for it.
 func (c *call) retry() {
+	r := &retrier{call: c}
 	loop := retryablehttp.Client{
-		HTTPClient: &http.Client{Transport: &retrier{call: c}},
+		HTTPClient: &http.Client{Transport: r},
 		RetryMax:   math.MaxInt,
 		CheckRetry: func(context.Context, *http.Response, error) (bool, error) { return c.again, nil },
 		Backoff:    func(time.Duration, time.Duration, int, *http.Response) time.Duration { return c.pause },
@@ -30,6 +31,7 @@ func (c *call) retry() {
 		_, err = loop.Do(standIn)
 	}
 	if err != nil {
+		r.endPause()
 		c.giveUp(err)
 	}
 }
@@ -37,26 +39,34 @@ func (c *call) retry() {
 // A retrier is the transport under that loop.
 type retrier struct {
 	*call
-	// resumed is set once the loop has been told of the first attempt.
-	resumed bool
+	// pausedAt is zero until the loop has been told of the first attempt.
+	pausedAt time.Time
 }
 
 func (r *retrier) RoundTrip(*http.Request) (*http.Response, error) {
-	pause := ledger.Wait{Reason: quota.ReasonBackoff}
-	if r.resumed {
-		if r.waited += r.pause; r.pause > 0 {
-			r.emitWait(Event{Kind: EventWaited, Waited: r.pause}, pause)
-		}
+	if !r.pausedAt.IsZero() {
+		r.endPause()
 		r.attempt()
 	}
-	r.resumed = true
 	if r.again {
 		r.setAside()
-		if pause.Until = ledger.At(time.Now().Add(r.pause)); r.pause > 0 {
-			r.emitWait(Event{Kind: EventWait}, pause)
-		}
+		r.beginPause()
 	}
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
+}
+
+func (r *retrier) beginPause() {
+	if r.pausedAt = time.Now(); r.pause > 0 {
+		r.emitWait(Event{Kind: EventWait}, ledger.Wait{Reason: quota.ReasonBackoff, Until: ledger.At(r.pausedAt.Add(r.pause))})
+	}
+}
+
+func (r *retrier) endPause() {
+	if r.pause > 0 {
+		waited := time.Since(r.pausedAt)
+		r.waited += waited
+		r.emitWait(Event{Kind: EventWaited, Waited: waited}, ledger.Wait{Reason: quota.ReasonBackoff})
+	}
 }
 
 // setAside frees the connection of a response that is to be retried. It keeps

@@ -48,8 +48,7 @@ func (s *scheduler) arrive(w *waiter) state {
 	k.usedAt = now
 	s.arrivals++
 	w.key, w.state, w.order, w.wait = k, deciding, s.arrivals, ledger.Wait{}
-	w.request.Owner, w.request.Backlog, w.request.Reserve = s.owner, false, 0
-	if w.request.Background && !w.isRetry {
+	if w.request.Owner = s.owner; w.request.Background {
 		w.request.Reserve = s.reserve(k)
 	}
 	if w.limit = now.Add(w.patience); w.deadline != 0 {

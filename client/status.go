@@ -2,11 +2,20 @@ package client
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
 	"github.com/headroom/headroom/quota"
+)
+
+const (
+	// wholeHost is the key name under which Config.Budget is shown.
+	wholeHost = "*"
+	// statusBatch is how many keys are read at a time, so that a large Status
+	// does not hold up calls.
+	statusBatch = 256
 )
 
 // A Status is where one key stands on one host.
@@ -44,33 +53,47 @@ func (t *Transport) Status() []Status {
 	return all
 }
 
+// status locks, a batch at a time.
 func (s *scheduler) status() []Status {
 	s.mu.Lock()
-	defer s.mu.Unlock()
-	now := clock()
-	all := make([]Status, 0, len(s.keys)+len(s.hosts))
-	totals := map[*host]Status{}
-	for _, k := range s.keys {
-		h := k.host
-		status := Status{Host: h.name, Key: k.name, InFlight: int(k.flying), Waiting: int(k.waiting)}
-		if k.listed != nil {
-			status.Listed, status.Account = true, k.listed.Account
+	keys := slices.AppendSeq(make([]*key, 0, len(s.keys)), maps.Values(s.keys))
+	s.mu.Unlock()
+	all := make([]Status, 0, len(keys))
+	totals := map[*host]*Status{}
+	for batch := range slices.Chunk(keys, statusBatch) {
+		s.mu.Lock()
+		now := clock()
+		for _, k := range batch {
+			status := k.status(now)
+			all = append(all, status)
+			if h := k.host; h.budget != nil {
+				if totals[h] == nil {
+					windows := h.windows(nil, h.record.BudgetBalances(now+h.skew, h.budget), true)
+					totals[h] = &Status{Host: h.name, Key: wholeHost, Listed: true, Windows: windows}
+				}
+				totals[h].InFlight += status.InFlight
+				totals[h].Waiting += status.Waiting
+			}
 		}
-		status.Windows = h.windows(nil, k.records[ledger.Account].Balances(now+h.skew), false)
-		if own := k.records[ledger.Key]; own != nil {
-			status.Windows = h.windows(status.Windows, own.BudgetBalances(now+h.skew, k.budget), true)
-		}
-		all = append(all, status)
-		if h.budget != nil {
-			totals[h] = Status{InFlight: totals[h].InFlight + status.InFlight, Waiting: totals[h].Waiting + status.Waiting}
-		}
+		s.mu.Unlock()
 	}
-	for h, total := range totals {
-		total.Host, total.Key, total.Listed = h.name, "*", true
-		total.Windows = h.windows(nil, h.record.BudgetBalances(now+h.skew, h.budget), true)
-		all = append(all, total)
+	for _, total := range totals {
+		all = append(all, *total)
 	}
 	return all
+}
+
+func (k *key) status(now ledger.Time) Status {
+	h := k.host
+	status := Status{Host: h.name, Key: k.name, InFlight: int(k.flying), Waiting: int(k.waiting)}
+	if k.listed != nil {
+		status.Listed, status.Account = true, k.listed.Account
+	}
+	status.Windows = h.windows(nil, k.records[ledger.Account].Balances(now+h.skew), false)
+	if own := k.records[ledger.Key]; own != nil {
+		status.Windows = h.windows(status.Windows, own.BudgetBalances(now+h.skew, k.budget), true)
+	}
+	return status
 }
 
 func (h *host) windows(all []WindowStatus, balances []ledger.Balance, budget bool) []WindowStatus {

@@ -27,7 +27,6 @@ type waiter struct {
 	identity identity
 	request  ledger.Request
 	hold     *hold
-	isRetry  bool
 	patience time.Duration
 	deadline ledger.Time
 
@@ -74,7 +73,7 @@ const (
 
 func (w *waiter) rank() rank {
 	switch {
-	case w.isRetry:
+	case w.request.Retry:
 		return retryRank
 	case w.request.Background:
 		return backgroundRank

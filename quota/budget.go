@@ -3,6 +3,7 @@ package quota
 import (
 	"fmt"
 	"math"
+	"regexp"
 )
 
 // A Budget caps what we send, whatever the server would allow. A zero field
@@ -42,6 +43,27 @@ func (b Budget) Validate() error {
 	}
 	if b.Reserve >= 1 || math.IsNaN(b.Reserve) {
 		return fmt.Errorf("%s is %v: want a share below 1", "Reserve", b.Reserve)
+	}
+	return nil
+}
+
+var plainCount = regexp.MustCompile(`^(|0|-?[1-9][0-9_]*)$`)
+
+// UnmarshalYAML insists on plain digits for counts. YAML decoders read 5.000 as
+// 5, 010 as 8, and 0.5 as 0, which would be no cap at all.
+func (b *Budget) UnmarshalYAML(unmarshal func(any) error) error {
+	type fields Budget // without this method
+	if err := unmarshal((*fields)(b)); err != nil {
+		return err
+	}
+	var written map[string]string
+	if err := unmarshal(&written); err != nil {
+		return err
+	}
+	for _, field := range []string{"per_minute", "per_hour", "per_day", "per_month", "max_concurrent"} {
+		if !plainCount.MatchString(written[field]) {
+			return fmt.Errorf("%s is %q: want a whole number, such as 5000", field, written[field])
+		}
 	}
 	return nil
 }

@@ -16,22 +16,16 @@ const (
 	minEpoch = 10 * year
 )
 
-// A reset is a delay, and whether it was worked out from a time on the server's
-// clock, which makes it less sure than one that was sent as a delay.
-type reset struct {
-	Delay
-	absolute bool
-}
-
-// better returns the surer of two resets for one window, or else the later.
-func (r reset) better(other reset) reset {
+// better returns the surer of two delays for one window, or else the later. One
+// that rests on the server's clock is less sure than one that was sent as a delay.
+func (d Delay) better(other Delay) Delay {
 	switch {
 	case !other.Known:
-		return r
-	case !r.Known, r.absolute && !other.absolute, r.absolute == other.absolute && other.In > r.In:
+		return d
+	case !d.Known, d.Absolute && !other.Absolute, d.Absolute == other.Absolute && other.In > d.In:
 		return other
 	}
-	return r
+	return d
 }
 
 // A clock turns the times in one response into delays.
@@ -46,32 +40,32 @@ type clock struct {
 }
 
 // read tells the forms of a time apart by value.
-func (c *clock) read(item string, millis bool) reset {
+func (c *clock) read(item string, millis bool) Delay {
 	if d, _, ok := cutDecimal(item); ok {
 		return c.readNumber(d, millis)
 	}
 	if strings.Contains(item, ":") {
 		t, ok := parseDate(item)
 		if !ok {
-			return reset{}
+			return Delay{}
 		}
 		return c.until(t, step(strings.Contains(item, ".")))
 	}
 	in, err := time.ParseDuration(item)
 	if err != nil || in < 0 || in > maxDelay {
-		return reset{}
+		return Delay{}
 	}
 	fine := in%time.Second != 0 || strings.Contains(item, ".") || strings.HasSuffix(item, "ms")
-	return reset{Delay: Delay{In: in, Step: step(fine), Known: true}}
+	return Delay{In: in, Step: step(fine), Known: true}
 }
 
-func (c *clock) readNumber(d decimal, millis bool) reset {
+func (c *clock) readNumber(d decimal, millis bool) Delay {
 	const epoch = int64(minEpoch / time.Second)
 	switch {
 	case !millis && d.whole < epoch:
-		return reset{Delay: Delay{In: d.times(time.Second), Step: step(d.fractional), Known: true}}
+		return Delay{In: d.times(time.Second), Step: step(d.fractional), Known: true}
 	case millis && d.whole < epoch*1000:
-		return reset{Delay: Delay{In: d.times(time.Millisecond), Step: time.Millisecond, Known: true}}
+		return Delay{In: d.times(time.Millisecond), Step: time.Millisecond, Known: true}
 	}
 	// Each further three digits mean a unit a thousand times smaller.
 	seconds, perSecond := d.whole, int64(1)
@@ -91,25 +85,25 @@ func step(fine bool) time.Duration {
 }
 
 // until returns the delay to t, a time on the server's clock.
-func (c *clock) until(t time.Time, precision time.Duration) reset {
+func (c *clock) until(t time.Time, precision time.Duration) Delay {
 	now, exact := c.serverNow()
 	if !exact {
 		precision = time.Second // Date has no finer
 	}
 	in := t.Sub(now)
 	if in > maxDelay {
-		return reset{}
+		return Delay{}
 	}
-	return reset{Delay{In: max(in, 0), Step: precision, Known: true}, true}
+	return Delay{In: max(in, 0), Step: precision, Absolute: true, Known: true}
 }
 
 // midnight returns the delay to the next 00:00 UTC on the server's clock.
-func (c *clock) midnight() reset {
+func (c *clock) midnight() Delay {
 	now, _ := c.serverNow()
 	const secondsPerDay = int64(day / time.Second)
 	seconds := (now.Unix()%secondsPerDay + secondsPerDay) % secondsPerDay
 	gone := time.Duration(seconds)*time.Second + time.Duration(now.Nanosecond())
-	return reset{Delay{In: day - gone, Step: time.Second, Known: true}, true}
+	return Delay{In: day - gone, Step: time.Second, Absolute: true, Known: true}
 }
 
 // serverNow returns the local time, which is exact, unless Date contradicts it.

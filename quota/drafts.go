@@ -24,7 +24,7 @@ type draft struct {
 	name, dialect    string
 	unit             Unit
 	limit, remaining amount
-	reset            reset
+	reset            Delay
 	length           time.Duration
 }
 
@@ -46,7 +46,7 @@ func (p *parser) appendWindows(windows []Window, status int) []Window {
 		}
 		windows = append(windows, Window{
 			Name: d.name, Unit: d.unit, Limit: d.limit.Count, Remaining: d.remaining.Count,
-			Reset: d.reset.Delay, Length: d.length,
+			Reset: d.reset, Length: d.length,
 		})
 	}
 	return windows

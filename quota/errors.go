@@ -1,6 +1,7 @@
 package quota
 
 import (
+	"cmp"
 	"fmt"
 	"strings"
 	"time"
@@ -36,7 +37,7 @@ const (
 var explanations = map[Reason]string{
 	ReasonWindow:       "the server's quota is spent",
 	ReasonRefused:      "the server is refusing calls",
-	ReasonBudget:       "the budget is spent",
+	ReasonBudget:       "the budget allows no more",
 	ReasonReserve:      "the rest of the quota is reserved for calls that are not Background",
 	ReasonLane:         "the lane is full",
 	ReasonPace:         "calls are being spaced out",
@@ -65,11 +66,7 @@ func (e *LimitError) Error() string {
 	if e.Key != "" {
 		fmt.Fprintf(&b, "key %q: ", e.Key)
 	}
-	if text, ok := explanations[e.Reason]; ok {
-		b.WriteString(text)
-	} else {
-		b.WriteString("a limit was reached")
-	}
+	b.WriteString(cmp.Or(explanations[e.Reason], "a limit was reached"))
 	if e.Window != "" {
 		fmt.Fprintf(&b, " (%q)", e.Window)
 	}

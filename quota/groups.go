@@ -14,7 +14,7 @@ const maxMembers = 4 * maxWindows
 // headers. Each may be a list, whose members line up by position.
 type columns struct {
 	limits, remaining, used []amount
-	resets                  []reset
+	resets                  []Delay
 }
 
 // readGroups drafts the windows that fields describe.
@@ -94,11 +94,11 @@ func (p *parser) draftRows(f *field) {
 
 // resetOf returns the reset of one row. Resets that do not line up with the rows
 // serve only where all rows have one limit: a month's must not hold a second's.
-func (c *columns) resetOf(row, rows int, parallel bool) reset {
+func (c *columns) resetOf(row, rows int, parallel bool) Delay {
 	if len(c.resets) == rows {
 		return c.resets[row]
 	}
-	var best reset
+	var best Delay
 	if parallel && slices.ContainsFunc(c.limits, func(a amount) bool { return a != c.limits[0] }) {
 		return best
 	}

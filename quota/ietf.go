@@ -144,9 +144,9 @@ func sfAmount(v sfValue) amount {
 	return parseAmount(sfText(v))
 }
 
-func (p *parser) sfReset(v sfValue) reset {
+func (p *parser) sfReset(v sfValue) Delay {
 	if v == nil {
-		return reset{}
+		return Delay{}
 	}
 	return p.clock.read(sfText(v), false)
 }

@@ -96,7 +96,7 @@ func (p *parser) readSignals(r *Report, fields []*field, status int) {
 func (p *parser) longest(wait Delay, f *field) Delay {
 	for item := range items(f.lines) {
 		if d := p.clock.read(item, f.millis); d.Known && (!wait.Known || d.In > wait.In) {
-			wait = d.Delay
+			wait = d
 		}
 	}
 	return wait

@@ -82,9 +82,9 @@ func delayOf(seconds *float64) quota.Delay {
 func (c *providerCase) check(t *testing.T, r *quota.Report) {
 	t.Helper()
 	// The file states neither steps nor lengths.
-	r.RetryAfter.Step = 0
+	r.RetryAfter.Step, r.RetryAfter.Absolute = 0, false
 	for i := range r.Windows {
-		r.Windows[i].Reset.Step, r.Windows[i].Length = 0, 0
+		r.Windows[i].Reset.Step, r.Windows[i].Reset.Absolute, r.Windows[i].Length = 0, false, 0
 	}
 	if r.RetryAfter != delayOf(c.Want.RetryAfter) || r.Counter != c.Want.Counter || r.Cached != c.Want.Cached || r.NoRetry != c.Want.NoRetry {
 		t.Errorf("got %s, want %+v", describeReport(r), c.Want)

@@ -63,6 +63,8 @@ type Delay struct {
 	In time.Duration
 	// Step is the precision of the header: a second for "17", a millisecond for
 	// "2.375". The server may have rounded either way by up to this much.
-	Step  time.Duration
-	Known bool
+	Step time.Duration
+	// Absolute is set when the header named an instant, and not a length of time.
+	Absolute bool
+	Known    bool
 }

@@ -9,7 +9,6 @@ import (
 	"io"
 	"maps"
 	"os"
-	"regexp"
 	"slices"
 	"strings"
 
@@ -24,42 +23,19 @@ var builtInConfig []byte
 
 // A configFile is the file as it is written.
 type configFile struct {
-	Budget   budget     `yaml:"budget"`
-	Keys     []keyEntry `yaml:"keys"`
-	Users    string     `yaml:"users"`
-	Backfill string     `yaml:"backfill"`
+	Budget   quota.Budget `yaml:"budget"`
+	Keys     []keyEntry   `yaml:"keys"`
+	Users    string       `yaml:"users"`
+	Backfill string       `yaml:"backfill"`
 }
 
 // A keyEntry is a [client.Key] that has no place for a secret, so that the file
 // is safe to commit.
 type keyEntry struct {
-	Name      string `yaml:"name"`
-	SecretEnv string `yaml:"secret_env"`
-	Account   string `yaml:"account"`
-	Budget    budget `yaml:"budget"`
-}
-
-// A budget is a [quota.Budget] whose counts must be written as plain digits. YAML
-// would read 5.000 as 5, 010 as 8, and 0.5 as 0, which is no cap.
-type budget quota.Budget
-
-var plainCount = regexp.MustCompile(`^(0|-?[1-9][0-9_]*)$`)
-
-// UnmarshalYAML has the form that keeps the decoder's check for unknown fields.
-func (b *budget) UnmarshalYAML(unmarshal func(any) error) error {
-	if err := unmarshal((*quota.Budget)(b)); err != nil {
-		return err
-	}
-	var written map[string]string
-	if err := unmarshal(&written); err != nil {
-		return err
-	}
-	for field, value := range written {
-		if field != "per_second" && field != "reserve" && !plainCount.MatchString(value) {
-			return fmt.Errorf("%s is %q: want a whole number, such as 5000", field, value)
-		}
-	}
-	return nil
+	Name      string       `yaml:"name"`
+	SecretEnv string       `yaml:"secret_env"`
+	Account   string       `yaml:"account"`
+	Budget    quota.Budget `yaml:"budget"`
 }
 
 // A config is the file with its secrets looked up.
@@ -90,10 +66,10 @@ func parseConfig(text []byte, getenv func(string) string) (config, error) {
 	if err != nil {
 		return config{}, err
 	}
-	c := config{client: client.Config{Budget: quota.Budget(file.Budget)}}
+	c := config{client: client.Config{Budget: file.Budget}}
 	byName := map[string]client.Key{}
 	for _, entry := range file.Keys {
-		key := client.Key{Name: entry.Name, Account: entry.Account, Budget: quota.Budget(entry.Budget)}
+		key := client.Key{Name: entry.Name, Account: entry.Account, Budget: entry.Budget}
 		key.Secret = strings.TrimSpace(getenv(entry.SecretEnv))
 		if key.Secret == "" {
 			return config{}, fmt.Errorf("key %q: secret_env is %q, and that environment variable is unset or empty", key.Name, entry.SecretEnv)

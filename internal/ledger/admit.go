@@ -34,14 +34,14 @@ func (w *Window) check(d *demand) Wait {
 			return Wait{Reason: quota.ReasonProbe}
 		}
 		return Wait{}
-	case left <= 0:
+	case left <= 0 && (d.now < w.end() || !w.Reset.known()):
 		return w.await(d, quota.ReasonWindow, 0, w.end())
 	case w.Unit != quota.Requests:
 		return Wait{}
 	case left <= d.flying:
 		return Wait{Reason: quota.ReasonWindow, Until: w.refilled(d.flying, w.end())}
 	}
-	if d.Background {
+	if d.leavesReserve() {
 		if wait := w.checkReserve(d, left); wait.Holds() {
 			return wait
 		}
@@ -75,10 +75,10 @@ func (w *Window) await(d *demand, reason quota.Reason, keep int, latest Time) Wa
 
 // refilled returns when more than n will be left: at latest, or sooner if quota drips back.
 func (w *Window) refilled(n int, latest Time) Time {
-	if !w.Refill.drips() || n+int(w.Doubt) >= w.Limit {
-		return latest
+	if at := w.Refill.exceeds(w, n); at != 0 {
+		return min(at, latest)
 	}
-	return min(latest, w.At.Add(w.Refill.Every*time.Duration(n+1+int(w.Doubt)-w.Said)))
+	return latest
 }
 
 func (w *Window) checkReserve(d *demand, left int) Wait {

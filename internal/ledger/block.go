@@ -68,7 +68,10 @@ func (c *Counter) refuse(o *outcome) Wait {
 	until := c.statedEnd(o, spent)
 	retryAt := until
 	if until == 0 {
-		until, retryAt = o.now.Add(guess), o.now.Add(min(retryPatience*guess, longestGuess+firstGuess))
+		until, retryAt = o.now.Add(guess), o.now.Add(min(retryPatience*guess, 2*longestGuess))
+		if c.Pace != nil {
+			retryAt = max(retryAt, o.now.Add(c.Pace.Drought))
+		}
 	} else if b.Strikes > 0 {
 		until = max(until, o.now.Add(guess))
 	}
@@ -149,7 +152,7 @@ func (w *Window) refuse(o *outcome, until Time) {
 	switch t := o.ticket; {
 	case w.shared(o.now):
 	case t.dripped:
-		w.Refill = Refill{Kind: Disproved}
+		w.Refill.disprove()
 	case t.probe && w.Reset.Ended != 0 && t.sent.Sub(w.Reset.Ended) < resetSlack:
 		w.Rounding = Late
 	case w.left(o.now) > o.flying+1 && w.Unit == quota.Requests:
@@ -157,7 +160,7 @@ func (w *Window) refuse(o *outcome, until Time) {
 	}
 	// A bucket has something back long before it is full.
 	if w.Refill.Kind == AtReset && !o.fixed && until.Sub(o.now) < w.Reset.Lo.Sub(o.now)/2 {
-		w.Refill.Kind = Bucket
+		w.Refill.become(Bucket)
 	}
 	w.Known, w.Said, w.At, w.Refill.Every = true, 0, o.now, 0
 	w.Reset.Lo, w.Reset.Hi, w.Reset.Due, w.Reset.Trial = min(w.Reset.Lo, until), until, 0, 0

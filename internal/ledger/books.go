@@ -46,7 +46,7 @@ func (b *Books) Take(now Time, r *Request) Ticket {
 	account.Flights.add(t.use)
 	for scope := Key; scope < Scopes; scope++ {
 		if l := b.Ledgers[scope]; l != nil {
-			l.spend(now, b.Budgets[scope])
+			l.spend(now, r, b.Budgets[scope])
 			l.Flights.add(use{Owner: r.Owner})
 		}
 	}

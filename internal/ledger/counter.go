@@ -53,6 +53,9 @@ func (c *Counter) check(now Time, r *Request, l *Ledger, wait *Wait) {
 			own = c.Pace.check(now, r)
 		}
 	}
+	if !own.Firm && own.Until <= now {
+		own.Until = 0 // Only a reply can end it now.
+	}
 	if own.Holds() {
 		own.Part.Counter, own.Unauthorized = c.Name, c.unauthorized()
 		wait.Merge(own)
@@ -68,7 +71,7 @@ func (c *Counter) limits(now Time, r *Request, l *Ledger) (wait Wait) {
 	uncounted := c.Silence.covers(r.Route)
 	for i := range c.Windows {
 		w := &c.Windows[i]
-		if w.isOver(now) {
+		if w.isOver(now, d.flying) {
 			c.Probe.ask(w.lapse())
 		}
 		if !uncounted || w.isSpent(now) {
@@ -96,7 +99,7 @@ func (c *Counter) take(now Time, r *Request, l *Ledger, t *Ticket) {
 	for i := range c.Windows {
 		w := &c.Windows[i]
 		t.scout = t.scout || w.isSpent(now)
-		t.dripped = t.dripped || w.Refill.drips() && w.Said-int(w.Doubt) <= flying
+		t.dripped = t.dripped || w.Known && w.Said-int(w.Doubt) <= flying && w.left(now) > flying
 		w.Others.sent()
 	}
 	c.SentAt = now
@@ -128,7 +131,7 @@ func (c *Counter) observe(o *outcome, l *Ledger) (fits bool) {
 	c.Done, c.DoneAt = c.Done+1, max(c.DoneAt, o.now)
 	if !o.answered() {
 		if !o.Unsent {
-			c.doubt(1)
+			c.doubt(o.now, 1)
 		}
 		return true
 	}
@@ -152,10 +155,12 @@ func (c *Counter) observe(o *outcome, l *Ledger) (fits bool) {
 }
 
 // doubt notes n requests that ended without telling whether they were counted.
-func (c *Counter) doubt(n int) {
+func (c *Counter) doubt(now Time, n int) {
 	for i := range c.Windows {
 		if w := &c.Windows[i]; w.Unit == quota.Requests {
 			w.Doubt += int32(n)
+			w.Refill.Log.add(now, n)
+			w.Reset.Spent += n
 		}
 	}
 }

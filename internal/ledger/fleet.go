@@ -79,7 +79,7 @@ func (l *Ledger) dropFlights(lost func(Owner) bool) {
 		}
 		if c := l.find(f.Counter); c != nil && !f.SlotOnly {
 			c.Done += f.N
-			c.doubt(f.N)
+			c.doubt(c.DoneAt, f.N)
 		}
 		return true
 	})

@@ -15,9 +15,13 @@ const (
 	longestDrip = 5 * time.Second
 	// caution is how much wider than the measured gap the pace starts.
 	caution = 1.1
-	// creep sets how fast a measured pace rises: the nth request served raises
-	// it by n times this, so it passes the measured rate after about 60.
-	creep = 5e-5
+	// overshoot is about how far past the limit a creeping pace gets before it
+	// is refused.
+	overshoot = 1.3
+	// A measured pace creeps back up to the measured rate over as many requests
+	// as that was measured on, within these bounds, and ever faster from there.
+	shortestRun = 40
+	longestRun  = 1000
 )
 
 // A Pace spaces requests under a limit that no header shows.
@@ -43,8 +47,12 @@ type Pace struct {
 	// is served after it.
 	Resume  Time `json:"resume"`
 	Stopped bool `json:"stopped,omitzero"`
-	// Measured is set when Safe was measured between two refusals.
-	Measured bool `json:"measured,omitzero"`
+	// Run is zero until Safe has been measured between two refusals. It is then
+	// the number of requests over which the pace creeps up.
+	Run int `json:"run,omitzero"`
+	// Drought is how long requests were refused for the last time, from DryAt.
+	DryAt   Time          `json:"dry_at"`
+	Drought time.Duration `json:"drought,omitzero"`
 	// Blind is set when no count had been seen, which may yet explain the refusal.
 	Blind bool `json:"blind,omitzero"`
 }
@@ -52,7 +60,7 @@ type Pace struct {
 // slowDown answers a refusal that the headers do not explain.
 func (c *Counter) slowDown(o *outcome, until Time) {
 	if c.Pace != nil {
-		c.Pace.refused(until)
+		c.Pace.refused(o.now, until)
 		return
 	}
 	burst := float64(max(c.Rate, 1))
@@ -62,21 +70,31 @@ func (c *Counter) slowDown(o *outcome, until Time) {
 	}
 	c.Pace = &Pace{
 		Gap: min(firstGap, scale(time.Second, 2/burst)), Safe: safe,
-		Resume: until, Stopped: true, Blind: len(c.Windows) == 0,
+		DryAt: o.now, Resume: until, Stopped: true, Blind: len(c.Windows) == 0,
 	}
 }
 
-func (p *Pace) refused(until Time) {
-	const run = 4 // requests served in a row, to show that a pace was sustainable
+func (p *Pace) isMeasured() bool { return p.Run > 0 }
+
+func (p *Pace) refused(now, until Time) {
+	const sustained = 4 // requests served in a row
 	switch {
 	case p.Served == 0:
-	case p.Measured && !p.Stopped && p.Served >= run && scale(p.Gap, 1.02) >= p.Safe:
+	case p.isMeasured() && !p.Stopped && p.Served >= sustained && scale(p.Gap, 1.02) >= p.Safe:
 		// We were no faster than is safe, so the rate was not the cause. Slowing
 		// further on every such refusal would end in a standstill.
-		p.Measured, p.Served = false, 0
+		p.Run, p.Served = 0, 0
 	default:
-		p.Safe = min(longestGuess, scale(until.Sub(p.Since), caution/float64(p.Served)))
-		p.Gap, p.Measured = p.Safe, true
+		p.Safe = min(longestGuess, scale(until.Sub(p.Since), caution/max(1, float64(p.Served)-0.5)))
+		if p.isMeasured() && !p.Stopped && p.Served >= p.Run && until.Sub(now) < longestDrip {
+			// Quota that we left unused was not measured, if it does not add up.
+			p.Safe = min(p.Safe, scale(p.Gap, overshoot))
+		}
+		p.Gap = max(p.Safe, time.Microsecond)
+		p.Run = max(min(p.Served, longestRun), shortestRun, int(longestDrip/p.Gap))
+	}
+	if !p.Stopped {
+		p.DryAt = now
 	}
 	p.Resume, p.Stopped = until, true
 }
@@ -86,7 +104,7 @@ func (p *Pace) refused(until Time) {
 // for a request to have come back at the rate proved so far.
 func (p *Pace) gapFor(r *Request) time.Duration {
 	switch {
-	case !r.Refused || p.Measured:
+	case !r.Refused || p.isMeasured():
 		return p.Gap
 	case p.Stopped || p.Served == 0:
 		return max(p.Gap, p.Safe)
@@ -107,7 +125,7 @@ func (p *Pace) take(now Time, r *Request) (lapsed bool) {
 	if idle := now.Sub(max(p.Last, p.Resume)) - max(longestDrip, 2*p.Safe); idle > 0 && p.Since != 0 {
 		p.Since = p.Since.Add(idle)
 	}
-	if r.Refused && !p.Measured {
+	if r.Refused && !p.isMeasured() {
 		p.Quiet = now.Add(min(p.gapFor(r), firstGap))
 	}
 	p.Last = now
@@ -115,11 +133,15 @@ func (p *Pace) take(now Time, r *Request) (lapsed bool) {
 }
 
 // lapsesAt allows a slow pace the time to find the limit again.
-func (p *Pace) lapsesAt() Time { return p.Resume.Add(2*time.Minute + 200*p.Safe) }
+func (p *Pace) lapsesAt() Time {
+	return p.Resume.Add(2*time.Minute + time.Duration(200+3*p.Run)*p.Safe)
+}
 
 func (p *Pace) served(o *outcome) {
 	if p.Stopped && o.ticket.sent >= p.Resume {
-		p.Stopped, p.Since, p.Served = false, p.Resume, 0
+		// A bucket was filling during the block, so its last moments count too.
+		p.Stopped, p.Since, p.Served = false, max(p.DryAt, p.Resume.Add(-longestDrip)), 0
+		p.Drought = max(p.Drought/2, p.Resume.Sub(p.DryAt))
 	}
 	if p.Since == 0 {
 		return
@@ -128,13 +150,11 @@ func (p *Pace) served(o *outcome) {
 	switch {
 	case p.Stopped:
 	case o.ticket.refused:
-		if !p.Measured {
+		if !p.isMeasured() {
 			p.Safe = scale(p.Safe, 0.95)
 		}
-	case p.Measured:
-		// At more than ten a second, time sets the creep and not the count.
-		tenth := min(1, 10*p.Safe.Seconds())
-		p.Gap = scale(p.Gap, 1/(1+creep*float64(p.Served)*tenth*tenth))
+	case p.isMeasured():
+		p.Gap = scale(p.Gap, 1/(1+2*(caution-1)*float64(p.Served)/float64(p.Run)/float64(p.Run)))
 	default:
 		p.Gap = scale(p.Gap, math.Exp2(-min(1, max(p.Gap, o.now.Sub(o.ticket.sent)/8).Seconds())))
 	}

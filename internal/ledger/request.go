@@ -26,15 +26,20 @@ type Request struct {
 	// SlotOnly asks for a slot in Lane and sends nothing.
 	SlotOnly   bool
 	Background bool
+	// Retry is set on every attempt but the first. It may use a reserve.
+	Retry bool
 	// Refused is set on the retry of a 429, which has no other.
 	Refused bool
 	// Backlog is set when other requests wait behind this one.
 	Backlog bool
-	// Reserve is the share of each window that a Background request leaves.
+	// Reserve is the share of each window that a Background request leaves,
+	// unless the window's own budget says otherwise.
 	Reserve float64
 	// Hurry is when precautions stop holding it, and only real limits do.
 	Hurry Time
 }
+
+func (r *Request) leavesReserve() bool { return r.Background && !r.Retry }
 
 func (r *Request) hurried(now Time) bool { return now >= r.Hurry }
 

@@ -14,8 +14,12 @@ type Reset struct {
 	Trial Time `json:"trial,omitzero"`
 	// Ended is when the window before this one ended.
 	Ended Time `json:"ended,omitzero"`
+	// Spent is how many of our requests have ended since the window opened.
+	Spent int `json:"spent,omitzero"`
 	// First is the delay that this window's first reply gave.
 	First time.Duration `json:"first,omitzero"`
+	// Life is the longest that a request can count for, if a reply has shown it.
+	Life time.Duration `json:"life,omitzero"`
 	// Span is the length of a window: as stated, else the longest delay seen.
 	Span time.Duration `json:"span,omitzero"`
 }
@@ -29,36 +33,52 @@ func (s *Reset) end() Time {
 	return s.Hi
 }
 
-func (s *Reset) close(at Time) { *s = Reset{Ended: at, Span: s.Span} }
+func (s *Reset) close(at Time) { *s = Reset{Ended: at, Life: s.Life, Span: s.Span} }
 
 // open takes a window's first reading.
 func (s *Reset) open(r *reading, rounding Rounding) {
 	s.move(r)
-	s.First = r.Reset.In
-	if r.hi == 0 {
-		return
-	}
-	// No window outlasts its length, whenever it began.
-	if due := r.now.Add(r.Length); r.Length > 0 && due >= r.lo {
-		s.Due = due
-		return
-	}
-	if !r.opens() || r.Reset.Step != time.Second {
-		return
-	}
-	// A window that began with our request lasts a whole number of seconds from it.
-	shortest := r.Reset.In
-	if shortest%time.Second != 0 {
-		// The server named an instant, which is within a second of the end.
-		shortest = r.lo.Add(time.Second).Sub(r.ticket.sent) + r.now.Sub(r.ticket.sent)
-		shortest = shortest.Truncate(time.Second)
-		s.Due = r.now.Add(shortest + time.Second)
-	}
+	s.First, s.Spent = r.Reset.In, 0
 	switch {
-	case rounding == Up:
-		s.Due = r.now.Add(shortest)
-	case rounding == Untried && !r.fixed && shortest > 0 && shortest <= shortWindow:
-		s.Trial = r.now.Add(shortest)
+	case r.hi == 0:
+	case r.Length > 0 && r.now.Add(r.Length) >= r.lo:
+		// No window outlasts its length, whenever it began.
+		s.Life, s.Due = r.Length, r.now.Add(r.Length)
+	case r.opens() && r.Reset.Step == time.Second:
+		// A window that began with our request lasts a whole number of seconds
+		// from it, and its reset leaves two to choose from.
+		longer := r.Reset.In + time.Second
+		if r.Reset.Absolute {
+			longer = r.secondsToInstant()
+		}
+		longer = max(longer, time.Second)
+		shorter := longer - time.Second
+		if s.Life = longer; rounding == Up && shorter > 0 {
+			s.Life = shorter
+		}
+		s.Due = r.now.Add(s.Life)
+		if rounding.isOpen() && !r.fixed && shorter > 0 && shorter <= shortWindow {
+			s.Trial = r.now.Add(shorter)
+		}
+	}
+}
+
+// secondsToInstant returns the whole seconds from the start of the second in
+// which the request was sent to the instant that its reply named.
+func (r *reading) secondsToInstant() time.Duration {
+	in := r.Reset.In
+	if in%time.Second != 0 { // Otherwise it was measured from Date, which is such a start.
+		in += r.now.Sub(r.ticket.sent)
+	}
+	return (in + time.Second - 1).Truncate(time.Second)
+}
+
+// spend notes one more request, when the count shows that used are gone. If ours
+// are more, a new window has begun unseen, and the bounds from the old one's
+// first request do not hold.
+func (s *Reset) spend(now Time, used int) {
+	if s.Spent++; s.Spent > used && s.Due != 0 {
+		s.Due, s.Trial = max(s.Due, now.Add(s.Life)), 0
 	}
 }
 
@@ -78,7 +98,7 @@ func (s *Reset) narrow(r *reading, trustConstant bool) {
 	case r.hi == 0:
 	case r.lo <= s.Hi && r.hi >= s.Lo:
 		s.Lo, s.Hi = max(s.Lo, r.lo), min(s.Hi, r.hi)
-	case !trustConstant || !s.known() || (r.Reset.In - s.First).Abs() >= r.Reset.Step:
+	case !trustConstant || !s.known() || (r.Reset.In-s.First).Abs() >= r.Reset.Step:
 		s.move(r)
 	}
 }
@@ -88,5 +108,7 @@ func (s *Reset) widen(r *reading) {
 	if !s.known() {
 		s.move(r)
 	}
-	s.Hi = max(s.Hi, r.hi)
+	if s.Hi = max(s.Hi, r.hi); r.lo >= s.Due {
+		s.Due = 0
+	}
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"cmp"
 	"time"
 
 	"github.com/headroom/headroom/quota"
@@ -13,12 +14,17 @@ const (
 	fastInterval = 10 * time.Millisecond
 )
 
+// slotReserveLife is how long after an ordinary call another is expected.
+const slotReserveLife = 5 * time.Minute
+
 // A Tally is what has been spent of a budget.
 type Tally struct {
 	// Periods are in the order of calendar.
 	Periods [len(calendar)]Period `json:"periods"`
 	// Next is when PerSecond allows the next request.
 	Next Time `json:"next,omitzero"`
+	// KeepSlots is until when Background requests leave some of MaxConcurrent.
+	KeepSlots Time `json:"keep_slots,omitzero"`
 }
 
 // A Period is the spending in one calendar window.
@@ -73,30 +79,47 @@ func (l *Ledger) left(p Period, limit int) int {
 }
 
 func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) {
+	share := 0.0
+	if r.leavesReserve() {
+		share = max(0, cmp.Or(b.Reserve, r.Reserve))
+	}
 	for i, limit := range caps(b) {
 		if limit == 0 {
 			continue
 		}
 		p := l.Tally.current(i, now)
 		left := l.left(p, limit)
-		res := reserve{share: r.Reserve, limit: limit / l.Fleet.cutOff(), length: calendar[i].length, gone: p.End}
+		res := reserve{share: share, limit: limit / l.Fleet.cutOff(), length: calendar[i].length, gone: p.End}
 		switch {
 		case left == 0:
 			wait.Merge(Wait{Reason: quota.ReasonBudget, Window: calendar[i].name, Until: p.End, Firm: true})
-		case r.Background && left <= res.at(now):
+		case left <= res.at(now):
 			wait.Merge(Wait{Reason: quota.ReasonReserve, Window: calendar[i].name, Until: res.fallsBelow(left), Firm: true})
 		}
 	}
 	if b.PerSecond > 0 && l.Tally != nil && now < l.Tally.Next {
 		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: "second", Until: l.Tally.Next, Firm: true})
 	}
-	if b.MaxConcurrent > 0 && l.Flights.on(unmapped) >= l.Fleet.slots(b.MaxConcurrent) {
-		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: "concurrent"})
+	if b.MaxConcurrent > 0 {
+		wait.Merge(l.checkSlots(now, l.Fleet.slots(b.MaxConcurrent), share))
 	}
 	return wait
 }
 
-func (l *Ledger) spend(now Time, b *quota.Budget) {
+// checkSlots applies MaxConcurrent. A slot that is kept is wasted, not put off,
+// so there is a reserve only while other calls are being made.
+func (l *Ledger) checkSlots(now Time, slots int, share float64) Wait {
+	free := slots - l.Flights.on(unmapped)
+	if free <= 0 {
+		return Wait{Reason: quota.ReasonBudget, Window: "concurrent"}
+	}
+	if l.Tally != nil && now < l.Tally.KeepSlots && free <= (reserve{share: share, limit: slots}).at(now) {
+		return Wait{Reason: quota.ReasonReserve, Window: "concurrent", Until: l.Tally.KeepSlots}
+	}
+	return Wait{}
+}
+
+func (l *Ledger) spend(now Time, r *Request, b *quota.Budget) {
 	if l.Tally == nil {
 		l.Tally = new(Tally)
 	}
@@ -111,6 +134,9 @@ func (l *Ledger) spend(now Time, b *quota.Budget) {
 		} else {
 			t.Periods[i].Used++
 		}
+	}
+	if b.MaxConcurrent > 0 && !r.Background {
+		t.KeepSlots = now.Add(slotReserveLife)
 	}
 	if b.PerSecond > 0 {
 		const century = 100 * 365 * 24 * 60 * 60 // seconds; keeps a tiny rate from overflowing

@@ -65,14 +65,16 @@ func (w *Window) end() Time {
 
 // left returns how many more requests the server will count, those in flight included.
 func (w *Window) left(now Time) int {
-	return w.Said - int(w.Doubt) + min(w.Refill.since(w.At, now), w.Limit-w.Said)*b2i(w.Refill.drips())
+	return w.Refill.left(w, w.Said-int(w.Doubt), now)
 }
 
 // isSpent reports whether the window is empty until a known time.
 func (w *Window) isSpent(now Time) bool { return w.Known && w.Reset.known() && w.left(now) <= 0 }
 
-func (w *Window) isOver(now Time) bool {
-	if !w.Known || !w.Reset.known() || now < w.end() {
+func (w *Window) isOver(now Time, flying int) bool {
+	// Where quota comes back bit by bit, a request in flight may have taken the
+	// one that the reset promised.
+	if !w.Known || !w.Reset.known() || now < w.end() || flying > 0 && w.Refill.isActive() {
 		return false
 	}
 	return now.Sub(w.At) > recent || w.Limit == 0 || w.left(now) <= w.Limit/2
@@ -80,7 +82,11 @@ func (w *Window) isOver(now Time) bool {
 
 // lapse forgets the count of a window that is over, and returns when it ended.
 func (w *Window) lapse() Time {
+	if w.Rounding == Untried && w.Said == 0 {
+		w.Rounding = Wanted
+	}
 	w.Reset.close(w.end())
+	w.Refill.WhenFull = 0
 	w.Known, w.Said, w.Doubt, w.Unauthorized = false, 0, 0, 0
 	return w.Reset.Ended
 }
@@ -91,6 +97,22 @@ func (w *Window) observe(r *reading) (fits bool) {
 	if w.Known && r.Limit.Known && r.Limit.N != w.Limit {
 		*w = Window{Name: w.Name}
 	}
+	if w.Known {
+		w.Rounding.judge(&w.Reset, r, r.left >= w.Said)
+	}
+	if w.Rounding == Up && r.hi != 0 && !r.Reset.Absolute {
+		r.hi = r.now.Add(r.Reset.In)
+	}
+	w.Refill.Log.add(r.now, 1)
+	w.Refill.see(w, r)
+	if fits = w.enter(r); fits {
+		w.Reset.spend(r.now, w.Limit-w.Said)
+	}
+	return fits
+}
+
+// enter works out whether a reading is of this window, the last or the next.
+func (w *Window) enter(r *reading) (fits bool) {
 	before := r.now < w.Reset.Lo // the reset has surely not come
 	later := r.hi != 0 && w.Reset.known() && r.lo > w.Reset.Hi
 	earlier := r.hi != 0 && r.hi < w.Reset.Lo
@@ -100,8 +122,10 @@ func (w *Window) observe(r *reading) (fits bool) {
 		if !earlier && w.Unit == quota.Requests {
 			w.Doubt++
 		}
-	case !w.Known, later && !before:
-		w.open(r, w.Doubt)
+	case !w.Known:
+		w.open(r, int32(r.overlap))
+	case later && !before:
+		w.open(r, w.Doubt) // The server counted it after all that we have seen.
 	case earlier && r.overlap > 0, r.fixed && before && (earlier || later):
 		return false
 	case r.left <= w.Said:
@@ -115,7 +139,6 @@ func (w *Window) observe(r *reading) (fits bool) {
 // open starts a window with its first reading.
 func (w *Window) open(r *reading, doubt int32) {
 	if w.Known {
-		w.Rounding.judge(&w.Reset, r, true)
 		w.Reset.close(min(r.now, w.Reset.Hi))
 	}
 	w.Known, w.Unit, w.Limit, w.Unauthorized = true, r.Unit, max(0, r.Limit.N), 0
@@ -123,18 +146,19 @@ func (w *Window) open(r *reading, doubt int32) {
 		doubt = 0
 	}
 	w.Said, w.Doubt, w.At = r.left, min(doubt, int32(r.overlap)), r.now
+	w.Refill.see(w, r)
 	w.Refill.open(w, r)
+	w.Refill.count(r)
 	w.Reset.open(r, w.Rounding)
 	w.Others.open(r)
 }
 
 // fall enters a count that is no higher than the last.
 func (w *Window) fall(r *reading, before bool) {
-	fell := r.left < w.Said
-	w.Rounding.judge(&w.Reset, r, false)
+	fell := r.left < w.Said-int(w.Doubt) && !r.ticket.dripped
 	if w.Unit == quota.Requests {
 		w.Others.observe(r, w.At)
-		w.Refill.observe(w, r, before && fell)
+		w.Refill.count(r)
 	}
 	switch {
 	case w.Refill.Kind == Bucket:
@@ -158,14 +182,15 @@ func (w *Window) rise(r *reading, before bool) (fits bool) {
 		return false
 	case gain <= 0 || overtaken:
 		w.Doubt += int32(b2i(w.Refill.drips()))
-	case w.Reset.known() && !before:
+	case w.Reset.known() && !before && (w.Refill.Kind != SlidingCounter || r.hi.Sub(w.Reset.Hi) > w.Reset.Span/2):
 		w.open(r, int32(r.overlap))
 	default:
 		w.Said, w.At = r.left, r.now
 		if w.Unit == quota.Requests {
 			w.Doubt = int32(r.overlap)
 			w.Others.observe(r, w.At)
-			w.Refill.observe(w, r, false)
+			w.Refill.rose(w, r)
+			w.Refill.count(r)
 		}
 		w.Reset.move(r)
 	}
