@@ -1,0 +1,111 @@
+package fleettest_test
+
+import (
+	"testing"
+	"time"
+
+	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/internal/fleettest"
+	"github.com/headroom/headroom/quota/quotatest"
+)
+
+var troubles = map[string]fleettest.Health{
+	"down":    down,
+	"slow":    {Latency: 3 * time.Second},
+	"hanging": {Hang: 30 * time.Second},
+}
+
+// acquaint starts n processes that have each made two calls, and so know of each other.
+func (f *fleet) acquaint(n int) []*process {
+	all := f.startAll(n, healthy)
+	for range 2 {
+		for _, p := range all {
+			p.spend(1)
+		}
+	}
+	return all
+}
+
+func TestCallsGoOnWithoutTheStore(t *testing.T) {
+	for name, trouble := range troubles {
+		t.Run(name, func(t *testing.T) {
+			inFleet(t, quotatest.Config{}, client.Config{}, func(f *fleet) {
+				p := f.start()
+				p.Set(trouble)
+				expectBetween(f, "the first call", timed(func() { p.spend(1) }), 0, storeTimeout)
+				expect(f, "the next calls", timed(func() { p.spend(20) }), 0)
+				p.spend(150)
+				expect(f, "refused", f.server.Counts().Refused, 0)
+				p.expectEvents(client.EventStoreDown)
+
+				p.Set(healthy)
+				time.Sleep(reconnection)
+				p.expectEvents(client.EventStoreDown, client.EventStoreUp)
+			})
+		})
+	}
+}
+
+func TestWithoutTheStoreEachProcessSpendsItsShare(t *testing.T) {
+	for name, trouble := range troubles {
+		t.Run(name, func(t *testing.T) {
+			inFleet(t, roomy, perDay(108), func(f *fleet) {
+				for _, p := range f.acquaint(4) {
+					p.Set(trouble)
+					expectBetween(f, "a quarter of the rest", p.drain(f.Context()), 24, 25)
+				}
+				expectBetween(f, "served", f.server.Counts().Served, 104, 108)
+			})
+		})
+	}
+}
+
+func TestWhatWasSpentWithoutTheStoreIsAddedBack(t *testing.T) {
+	for name, empty := range map[string]bool{"whole": false, "empty": true} {
+		t.Run(name, func(t *testing.T) {
+			inFleet(t, roomy, perDay(100), func(f *fleet) {
+				all := f.acquaint(3)
+				for range 2 {
+					for _, p := range all {
+						p.Set(down)
+						p.spend(10)
+					}
+					if empty {
+						f.Wipe()
+					}
+					for _, p := range all {
+						p.Set(healthy)
+					}
+					time.Sleep(reconnection)
+				}
+				f.start().drain(f.Context())
+				expect(f, "served", f.server.Counts().Served, 100)
+			})
+		})
+	}
+}
+
+func TestAnEmptyStoreLearnsOfASpentDayAgain(t *testing.T) {
+	inFleet(t, quotatest.Config{DailyLimit: 100}, client.Config{}, func(f *fleet) {
+		f.server.Spend(secret, 100)
+		p := f.start()
+		expectLimit(f.T, p.get(noWaits))
+		f.Wipe()
+		expectLimit(f.T, p.get(noWaits))
+		expectLimit(f.T, f.start().get(noWaits))
+		expect(f, "refused", f.server.Counts().Refused, 1)
+	})
+}
+
+func TestAnUpdateWhoseReplyIsLostNeverFreesBudget(t *testing.T) {
+	inFleet(t, roomy, perDay(50), func(f *fleet) {
+		p := f.start()
+		p.spend(10)
+		p.Set(fleettest.Health{LoseReplies: true})
+		p.spend(10)
+		p.Set(healthy)
+		time.Sleep(reconnection)
+		// The call in that update may be counted twice.
+		expectBetween(f, "left", f.start().drain(f.Context()), 29, 30)
+	})
+}

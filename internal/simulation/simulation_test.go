@@ -1,0 +1,84 @@
+package simulation_test
+
+import (
+	"flag"
+	"fmt"
+	"log"
+	"math/rand/v2"
+	"strings"
+	"testing"
+
+	"pgregory.net/rapid"
+)
+
+var (
+	seeds   = flag.Uint64("seeds", 200, "how many seeds to simulate")
+	oneSeed = flag.Uint64("seed", 0, "simulate only this seed, and log its trace")
+)
+
+func TestMain(m *testing.M) {
+	// These are defaults, since the command line is read later.
+	for name, value := range map[string]string{"rapid.seed": "1", "rapid.nofailfile": "true"} {
+		if err := flag.Set(name, value); err != nil {
+			log.Fatal(err)
+		}
+	}
+	m.Run()
+}
+
+func seeded(seed uint64) dice { return rand.New(rand.NewPCG(seed, 0)).IntN }
+
+func drawn(t *rapid.T) dice {
+	return func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "") }
+}
+
+func TestSeeds(t *testing.T) {
+	first, last := uint64(1), *seeds
+	if *oneSeed != 0 {
+		first, last = *oneSeed, *oneSeed
+	}
+	for seed := first; seed <= last; seed++ {
+		t.Run(fmt.Sprint(seed), func(t *testing.T) {
+			r := play(t, seeded(seed).world())
+			for _, fault := range r.faults {
+				t.Errorf("-seed %d: %s", seed, fault)
+			}
+			if *oneSeed != 0 {
+				t.Log(r.trace())
+			}
+		})
+	}
+}
+
+// With any keys, budgets, priorities, cancellations and latencies, no cap is
+// exceeded, no slot leaks and every call ends. A failure is shrunk.
+func TestBudgetsHoldForAnyWorkload(t *testing.T) {
+	rapid.Check(t, func(rt *rapid.T) {
+		if r := play(t, drawn(rt).workload()); len(r.faults) > 0 {
+			rt.Fatalf("%s\n%s", strings.Join(r.faults, "\n"), r.trace())
+		}
+	})
+}
+
+// trace describes the scenario, each attempt in the order sent, and each result.
+func (r *run) trace() string {
+	var b strings.Builder
+	setting := *r.scenario
+	setting.Calls = nil
+	fmt.Fprintf(&b, "%+v\n", setting)
+	for _, a := range r.attempts {
+		fmt.Fprintf(&b, "%v to %v: call %d, process %d, key %d, %s %s: server %d, got %d %s\n",
+			a.from.Sub(r.began), a.to.Sub(r.began), a.id, a.Process, a.Key, a.Method, a.Path, a.answer, a.reply, a.counts())
+	}
+	for _, res := range r.results {
+		fmt.Fprintf(&b, "call %d %+v ended at %v: %d %v\n", res.id, res.call, res.ended.Sub(r.began), res.status, res.err)
+	}
+	return b.String()
+}
+
+func (a *attempt) counts() (values []string) {
+	for _, name := range []string{"RateLimit", "X-RateLimit-Remaining", "X-RateLimit-Reset", "X-RateLimit-Daily-Remaining", "Retry-After"} {
+		values = append(values, a.header.Values(name)...)
+	}
+	return values
+}
