@@ -2,6 +2,8 @@ package client
 
 import (
 	"context"
+	"errors"
+	"fmt"
 	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
@@ -18,8 +20,8 @@ const (
 
 // admit returns when the request may be sent, or with the reason why it cannot.
 func (c *call) admit() (err error) {
-	if err := c.ctx.Err(); err != nil {
-		return err
+	if c.ctx.Err() != nil {
+		return c.cancellation()
 	}
 	allowance := c.options.allowance
 	if c.request.SlotOnly {
@@ -35,7 +37,7 @@ func (c *call) admit() (err error) {
 		}
 	}()
 
-	c.request.Retry, c.hold, c.patience = c.attempts > 0, c.options.hold, c.waitLeft()
+	c.isRetry, c.hold, c.patience = c.attempts > 0, c.options.hold, c.waitLeft()
 	c.deadline = 0
 	if deadline, ok := c.ctx.Deadline(); ok && deadline.Year() < 2200 {
 		c.deadline = ledger.At(deadline)
@@ -95,9 +97,18 @@ func (c *call) await() error {
 		case <-c.ctx.Done():
 			c.scheduler.abandon(&c.waiter)
 			endWait()
-			return c.ctx.Err()
+			return c.cancellation()
 		}
 	}
+}
+
+// cancellation returns why the call's context ended.
+func (c *call) cancellation() error {
+	err, cause := c.ctx.Err(), context.Cause(c.ctx)
+	if errors.Is(cause, err) {
+		return cause
+	}
+	return fmt.Errorf("%w: %w", err, cause)
 }
 
 // isNews reports whether wait is worth an event after told.
@@ -112,7 +123,7 @@ func (c *call) rejection(wait ledger.Wait, err error) error {
 	case err != nil:
 		return err
 	case c.ctx.Err() != nil:
-		return c.ctx.Err()
+		return c.cancellation()
 	case c.deadline != 0 && ledger.At(time.Now()) >= c.deadline:
 		return context.DeadlineExceeded // The context is about to say so too.
 	}

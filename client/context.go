@@ -103,3 +103,5 @@ func (a *allowance) refund() {
 		a.left.Add(1)
 	}
 }
+
+func (a *allowance) isSpent() bool { return a != nil && (a.left.Load() <= 0 || a.outer.isSpent()) }

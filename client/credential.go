@@ -17,16 +17,23 @@ var credentialSuffixes = []string{
 }
 
 // credentialParams are the query parameters that do.
-var credentialParams = []string{"api_key", "apikey", "api-key", "access_token", "access_key", "auth_token", "api_token", "appid", "key", "token"}
+// A request is known by the first that it has, since the last two are also
+// used for other things, such as page cursors.
+var credentialParams = []string{"access_token", "auth_token", "api_token", "api_key", "apikey", "api-key", "access_key", "appid", "key", "token"}
 
 // signerFields name the signer in an Authorization that changes with every
 // request: AWS Signature 4, OAuth 1, HTTP signatures and Digest.
 var signerFields = []string{"Credential=", "oauth_token=", "oauth_consumer_key=", "keyId=", "username="}
 
 // credentials yields what identifies a request's sender, in no fixed order: its
-// credential headers, or if it has none, its credential parameters.
+// Authorization, or else its other credential headers, or else its credential
+// parameter.
 func credentials(req *http.Request) iter.Seq[string] {
 	return func(yield func(string) bool) {
+		if values := req.Header["Authorization"]; len(values) > 0 && values[0] != "" {
+			yield(signer(withoutScheme(values[0])))
+			return
+		}
 		found := false
 		for name, values := range req.Header {
 			if len(values) > 0 && values[0] != "" && isCredentialHeader(name) {
@@ -38,10 +45,14 @@ func credentials(req *http.Request) iter.Seq[string] {
 		if found {
 			return
 		}
+		best, credential := len(credentialParams), ""
 		for name, value := range params(req.URL) {
-			if isCredentialParam(name) && !yield(value) {
-				return
+			if i := credentialParam(name); i >= 0 && i < best {
+				best, credential = i, value
 			}
+		}
+		if credential != "" {
+			yield(credential)
 		}
 	}
 }
@@ -56,8 +67,9 @@ func isCredentialHeader(name string) bool {
 	})
 }
 
-func isCredentialParam(name string) bool {
-	return slices.ContainsFunc(credentialParams, func(param string) bool { return strings.EqualFold(name, param) })
+// credentialParam returns the index of name in credentialParams, or -1.
+func credentialParam(name string) int {
+	return slices.IndexFunc(credentialParams, func(param string) bool { return strings.EqualFold(name, param) })
 }
 
 // params yields a URL's query without building a map of it.
@@ -74,10 +86,7 @@ func params(u *url.URL) iter.Seq2[string, string] {
 
 // withoutScheme returns the token of "Bearer token", and any other value as it is.
 func withoutScheme(value string) string {
-	if _, token, found := strings.Cut(value, " "); found {
-		return strings.TrimSpace(token)
-	}
-	return value
+	return strings.TrimSpace(value[strings.IndexByte(value, ' ')+1:])
 }
 
 func signer(token string) string {
@@ -92,13 +101,17 @@ func signer(token string) string {
 	return token
 }
 
-// secretsIn returns everything in a request that is probably a secret, in each
-// form that it may be quoted in.
+// secretsIn returns everything in a request that is probably a secret.
 func secretsIn(req *http.Request) []string {
 	secrets := slices.Collect(credentials(req))
+	for name, values := range req.Header {
+		if isCredentialHeader(name) {
+			secrets = append(secrets, values...)
+		}
+	}
 	for name, value := range params(req.URL) {
-		if isCredentialParam(name) {
-			secrets = append(secrets, value, url.QueryEscape(value))
+		if credentialParam(name) >= 0 {
+			secrets = append(secrets, value)
 		}
 	}
 	if user, password, ok := req.BasicAuth(); ok {
@@ -112,7 +125,9 @@ func redact(text string, secrets []string) string {
 	const shortest = 4 // Anything shorter is no secret, and is found in ordinary words.
 	for _, secret := range secrets {
 		if len(secret) >= shortest {
-			text = strings.ReplaceAll(text, secret, "[secret]")
+			for _, form := range []string{secret, url.QueryEscape(secret), url.PathEscape(secret)} {
+				text = strings.ReplaceAll(text, form, "[secret]")
+			}
 		}
 	}
 	return text

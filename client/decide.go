@@ -14,22 +14,22 @@ import (
 // decide settles whether the call is over or goes again, and after what pause.
 func (c *call) decide() {
 	reply := &c.reply
-	if c.err == nil && reply.Status < http.StatusBadRequest {
+	if !c.failed() {
 		return
 	}
 	if reply.Refused {
-		c.explain(c.limitError(c.refusal))
+		c.explain(c.limitError(c.aftermath.refusal))
 	} else if c.resp != nil && c.identity.listed != nil {
 		c.explain(nil) // Its secret may be somewhere that CheckResponse would not look.
 	}
-	if c.ctx.Err() != nil || reply.Report.NoRetry || hasBody(c.req) && c.req.GetBody == nil {
+	if c.ctx.Err() != nil || reply.Report.NoRetry || hasBody(c.req) && c.req.GetBody == nil ||
+		!c.canWait(time.Until(c.aftermath.clearAt.Std())) || c.options.allowance.isSpent() {
 		return
 	}
-	wait := c.refusal
+	wait := c.aftermath.refusal
 	if reply.Refused {
 		// The ledger holds the retry, with every other call on its counter.
-		c.again = !c.request.Refused && c.canWait(time.Until(wait.Until.Std()))
-		c.pause, c.request.Refused = 0, true
+		c.again, c.pause, c.request.Refused = !c.request.Refused, 0, true
 	} else {
 		c.pause, c.again = c.config.Backoff.Next(c.failure())
 		c.again = c.again && !isFinal(c.err) && c.canWait(c.pause)

@@ -35,12 +35,12 @@ func (s *scheduler) check(w *waiter, now ledger.Time) ledger.Wait {
 	w.request.Hurry, w.request.Backlog = w.hurry+h.skew, k.waiting > 1
 	w.request.Held = w.hold.laneOn(k.records[ledger.Account], w.request.Lane)
 	wait := books.Check(now+h.skew, &w.request)
-	wait.Until = h.local(wait.Until)
+	h.localize(&wait)
 	if !w.request.SlotOnly {
-		if h.provider.MaxUnauthorized > 0 {
-			if guard := k.checkGuard(w, now); guard.Holds() {
-				return guard
-			}
+		if guard := k.guard.Check(now, w.identity.token, h.provider.MaxUnauthorized); guard.Firm {
+			return guard
+		} else if guard.Holds() && now < w.hurry {
+			wait.Merge(guard)
 		}
 		if h.limiter != nil {
 			wait.Merge(h.checkRate(now))
@@ -49,6 +49,9 @@ func (s *scheduler) check(w *waiter, now ledger.Time) ledger.Wait {
 	if !wait.Holds() {
 		w.ticket = books.Take(now+h.skew, &w.request)
 		k.flying++
+		if !w.request.SlotOnly {
+			k.guard.Take(now, w.identity.token)
+		}
 		h.promised += w.tokens()
 	}
 	return wait
@@ -58,6 +61,7 @@ func (s *scheduler) check(w *waiter, now ledger.Time) ledger.Wait {
 // are restored from the store.
 func (w *waiter) uncheck() {
 	w.key.flying--
+	w.key.guard.Untake(w.identity.token)
 	w.key.host.promised -= w.tokens()
 }
 
@@ -67,15 +71,6 @@ func (w *waiter) tokens() int {
 		return 0
 	}
 	return 1
-}
-
-func (k *key) checkGuard(w *waiter, now ledger.Time) ledger.Wait {
-	wait := k.guard.Check(now, w.identity.token, k.host.provider.MaxUnauthorized)
-	if !wait.Holds() && k.flying > 0 && now < w.hurry && k.guard.Suspects(w.identity.token) {
-		// The part keeps other keys of the account out of this queue.
-		return ledger.Wait{Reason: quota.ReasonProbe, Part: ledger.Part{Lane: "\x00" + k.name}}
-	}
-	return wait
 }
 
 func (h *host) checkRate(now ledger.Time) ledger.Wait {
@@ -96,7 +91,6 @@ func (s *scheduler) place(w *waiter, wait ledger.Wait, now ledger.Time) {
 			h.promised--
 			h.limiter.ReserveN(now.Std(), 1)
 		}
-		k.guard.Take(now, w.identity.token)
 		s.release(w, sending)
 		if w.abandoned {
 			s.forfeit(w)
@@ -104,7 +98,7 @@ func (s *scheduler) place(w *waiter, wait ledger.Wait, now ledger.Time) {
 	case w.abandoned || wait.Reason == quota.ReasonUnauthorized || !w.canWait(now, &wait):
 		w.wait = wait
 		s.release(w, rejected)
-	case !w.wait.Holds() && !w.request.Retry && int(k.waiting) > s.config.MaxQueue:
+	case !w.wait.Holds() && !w.isRetry && int(k.waiting) > s.config.MaxQueue:
 		w.wait = ledger.Wait{Reason: quota.ReasonQueueFull, Until: wait.Until}
 		s.release(w, rejected)
 	default:
@@ -127,16 +121,43 @@ func (s *scheduler) park(w *waiter, wait ledger.Wait, now ledger.Time) {
 	if w.due = w.hurry; hurried {
 		w.due = w.limit
 	}
-	q := w.key.records[wait.Scope].queueFor(kind{wait.Part, w.rank(), w.request.Refused, hurried})
+	q := w.key.records[wait.Scope].queueFor(kind{wait.Part, w.rank(), w.request.Background, w.request.Refused, hurried})
+	isNew, was := !w.wait.Holds(), q.wait
+	q.wait, q.open = wait, false
+	q.push(w)
+	w.key.host.note(q)
+
 	s.announce(w, wait, now)
-	if wait.Firm && s.config.listens() && isNews(wait, q.wait, now) {
+	switch {
+	case !wait.Firm:
+	case isNew && was.Firm:
+		s.cull(w, q.len()-1, now)
+	case !was.Firm && q.byDue.waiters[0].due < wait.Behind(q.len()-1):
+		ahead := 0
+		for _, other := range slices.SortedFunc(slices.Values(q.inOrder.waiters), (*waiter).compare) {
+			if !s.cull(other, ahead, now) {
+				ahead++
+			}
+		}
+	}
+	if wait.Firm && s.config.listens() && isNews(wait, was, now) {
 		for _, other := range q.inOrder.waiters {
 			s.announce(other, wait, now)
 		}
 	}
-	q.wait, q.open = wait, false
-	q.push(w)
-	w.key.host.note(q)
+}
+
+// cull turns a queued waiter away if its turn cannot come in time, and reports
+// whether it did.
+func (s *scheduler) cull(w *waiter, ahead int, now ledger.Time) bool {
+	turn := w.queue.wait
+	if turn.Until = turn.Behind(ahead); ahead == 0 || w.canWait(now, &turn) {
+		return false
+	}
+	w.queue.remove(w)
+	w.wait = turn
+	s.release(w, rejected)
+	return true
 }
 
 // announce tells a waiter what holds it, and wakes it if it has an event to emit.
@@ -174,7 +195,7 @@ func (s *scheduler) setTimer(h *host, r *record, at, now ledger.Time) {
 			defer s.mu.Unlock()
 			ws.wakeAt = 0
 			h.stir(r)
-			s.dispatch(h, clock())
+			s.dispatch(h, s.clock.now())
 		})
 	case at < ws.wakeAt || ws.wakeAt <= now:
 		// A timer that is early costs one look, so it is only ever brought forward.

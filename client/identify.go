@@ -29,7 +29,7 @@ var noProvider Provider
 
 // identify works out the call's key, route and lane.
 func (c *call) identify() error {
-	req, config := c.req, &c.config
+	req, config := c.req, c.config
 	if req.URL == nil {
 		return errNoURL
 	}
@@ -68,8 +68,8 @@ type directory struct {
 	bySecret map[string]*Key
 }
 
-func newDirectory(keys []Key) directory {
-	d := directory{seed: maphash.MakeSeed(), byName: map[string]*Key{}, bySecret: map[string]*Key{}}
+func newDirectory(keys []Key) *directory {
+	d := &directory{seed: maphash.MakeSeed(), byName: map[string]*Key{}, bySecret: map[string]*Key{}}
 	for i, k := range keys {
 		d.byName[k.Name] = &keys[i]
 		if secret := k.secret(); secret != "" {

@@ -141,7 +141,7 @@ func (l *link) within(timeout time.Duration, names []string, change func(time.Ti
 func (l *link) begin() *update {
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
-	now := clock()
+	now := l.s.clock.now()
 	if u := newUpdate(l, now); len(u.records) > 0 {
 		return u
 	}
@@ -183,7 +183,7 @@ func (l *link) fail(u *update) {
 		w.state = idle
 		w.signal()
 	}
-	now := clock()
+	now := l.s.clock.now()
 	for _, w := range append(u.asking, l.asking...) {
 		s.place(w, s.check(w, now), now)
 	}

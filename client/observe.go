@@ -5,10 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/headroom/headroom/backoff"
-	"github.com/headroom/headroom/internal/ledger"
 	"github.com/headroom/headroom/quota"
 )
 
@@ -21,9 +19,10 @@ var (
 
 // observe enters the outcome of an attempt in the ledger.
 func (c *call) observe() {
-	now := time.Now()
-	c.repliedAt = ledger.At(now)
-	reply, report := &c.reply, &c.reply.Report
+	c.repliedAt = c.scheduler.clock.now()
+	now := c.repliedAt.Std()
+	reply, report := &c.reply, c.reports.Get().(*quota.Report)
+	reply.Report = report
 	if c.resp == nil {
 		reply.Unsent = reply.Unsent || backoff.Unsent(c.err)
 		report.Read(0, nil, now)
@@ -42,17 +41,19 @@ func (c *call) observe() {
 	}
 	c.scheduler.settle(c.ctx, &c.waiter)
 	if reply.Refused {
-		c.emitWait(Event{Kind: EventRefused, StatusCode: reply.Status}, c.refusal)
+		c.emitWait(Event{Kind: EventRefused, StatusCode: reply.Status}, c.aftermath.refusal)
 	}
 }
 
 // readRefusal works out whether a 429 or 403 is a rate limit, and which.
 func (c *call) readRefusal() {
-	reply, report := &c.reply, &c.reply.Report
+	reply, report := &c.reply, c.reply.Report
 	isEmpty := slices.ContainsFunc(report.Windows, func(w quota.Window) bool {
 		return w.Remaining == quota.Count{Known: true} && w.Unit != quota.Concurrent
 	})
-	reply.Refused = reply.Status == http.StatusTooManyRequests || report.RetryAfter.In > 0
+	// Some servers put a Retry-After of zero beside the count on every response.
+	asksToWait := report.RetryAfter.In > 0 || report.RetryAfter.Known && len(report.Windows) == 0
+	reply.Refused = reply.Status == http.StatusTooManyRequests || asksToWait
 	if !reply.Refused && !isEmpty {
 		return
 	}

@@ -1,8 +1,8 @@
 package client
 
 import (
-	"bytes"
 	"context"
+	"errors"
 	"io"
 	"net/http"
 	"time"
@@ -11,8 +11,9 @@ import (
 // Error bodies are read up to this size and for this long. A connection whose
 // body is larger or slower is not worth saving.
 const (
-	peekSize = 64 << 10
-	peekTime = time.Second
+	peekSize  = 64 << 10
+	peekTime  = time.Second
+	chunkSize = 4 << 10
 )
 
 // peek returns the start of a response's body and whether that is all of it,
@@ -23,53 +24,63 @@ func peek(ctx context.Context, resp *http.Response) (head []byte, whole bool) {
 	}
 	b, ok := resp.Body.(*peekedBody)
 	if !ok {
-		b = &peekedBody{source: resp.Body, done: make(chan struct{})}
+		b = &peekedBody{ReadCloser: resp.Body}
 		resp.Body = b
-		go b.fill()
-		timer := time.NewTimer(peekTime)
-		defer timer.Stop()
+		ctx, cancel := context.WithTimeout(ctx, peekTime)
+		defer cancel()
+		b.readAhead(ctx)
+	}
+	return b.head, errors.Is(b.err, io.EOF)
+}
+
+// A peekedBody is a body whose start has been read ahead. Closing it also ends
+// a read that has stalled.
+type peekedBody struct {
+	io.ReadCloser
+	// head is what was read ahead, of which taken has been passed on. If err is
+	// set, the body ended with it.
+	head  []byte
+	taken int
+	err   error
+	// stalled delivers a read that was given up on.
+	stalled chan chunk
+}
+
+type chunk struct {
+	data []byte
+	err  error
+}
+
+func (b *peekedBody) add(c chunk) { b.head, b.err, b.stalled = append(b.head, c.data...), c.err, nil }
+
+func (b *peekedBody) readAhead(ctx context.Context) {
+	buffer := make([]byte, chunkSize)
+	for b.err == nil && len(b.head) < peekSize && ctx.Err() == nil {
+		result := make(chan chunk, 1)
+		go func() {
+			n, err := b.ReadCloser.Read(buffer)
+			result <- chunk{buffer[:n], err}
+		}()
 		select {
-		case <-b.done:
-		case <-timer.C:
+		case c := <-result:
+			b.add(c)
 		case <-ctx.Done():
+			b.stalled = result
 		}
 	}
-	select {
-	case <-b.done:
-		return b.head, b.err == nil && len(b.head) < peekSize
-	default:
-		return nil, false
-	}
-}
-
-// A peekedBody is a body whose start is read ahead.
-type peekedBody struct {
-	source io.ReadCloser
-	// done is closed when the fields below it are set.
-	done chan struct{}
-	head []byte
-	err  error
-	rest *bytes.Reader
-}
-
-func (b *peekedBody) fill() {
-	defer close(b.done)
-	b.head, b.err = io.ReadAll(io.LimitReader(b.source, peekSize))
-	b.rest = bytes.NewReader(b.head)
 }
 
 func (b *peekedBody) Read(p []byte) (int, error) {
-	<-b.done
+	if b.taken == len(b.head) && b.stalled != nil {
+		b.add(<-b.stalled)
+	}
 	switch {
-	case b.rest.Len() > 0:
-		return b.rest.Read(p)
+	case b.taken < len(b.head):
+		n := copy(p, b.head[b.taken:])
+		b.taken += n
+		return n, nil
 	case b.err != nil:
 		return 0, b.err
-	case len(b.head) < peekSize:
-		return 0, io.EOF
 	}
-	return b.source.Read(p)
+	return b.ReadCloser.Read(p)
 }
-
-// Close also ends a read ahead that has stalled.
-func (b *peekedBody) Close() error { return b.source.Close() }

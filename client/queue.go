@@ -19,9 +19,9 @@ type waits struct {
 // whatever holds the first of them holds them all, so nothing waits behind a
 // call that is held by something which does not concern it.
 type kind struct {
-	part             ledger.Part
-	rank             rank
-	refused, hurried bool
+	part                         ledger.Part
+	rank                         rank
+	background, refused, hurried bool
 }
 
 // A queue is the waiters of one kind that one record holds up.

@@ -52,13 +52,17 @@ func (h *host) local(t ledger.Time) ledger.Time {
 	return t - h.skew
 }
 
+func (h *host) localize(wait *ledger.Wait) {
+	wait.Until, wait.Drain.End = h.local(wait.Until), h.local(wait.Drain.End)
+}
+
 // A key is one credential on one host.
 type key struct {
 	host   *host
 	name   string
 	listed *Key
 	budget *quota.Budget
-	// records is indexed by ledger.Scope. The key's own is nil without a budget.
+	// records is indexed by ledger.Scope. The key's is nil without a budget.
 	records [ledger.Scopes]*record
 	guard   ledger.Guard
 	// waiting counts the calls that have arrived and are not yet sent.
@@ -113,7 +117,10 @@ func (s *scheduler) keyFor(w *waiter) *key {
 		if k.listed != nil {
 			count = "named-" + name
 		}
-		k.records[ledger.Key] = s.newRecord("budget-", count)
+		k.records[ledger.Key] = k.records[ledger.Account] // One is smaller and quicker than two.
+		if shared || s.config.Store != nil {
+			k.records[ledger.Key] = s.newRecord("budget-", count)
+		}
 	}
 	k.records[ledger.Host] = h.record
 	k.records[ledger.Account].keys++
@@ -174,7 +181,7 @@ func (s *scheduler) newRecord(kind, name string) *record {
 func (s *scheduler) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, before := clock(), len(s.keys)
+	now, before := s.clock.now(), len(s.keys)
 	for id, k := range s.keys {
 		if k.isForgettable(now) {
 			delete(s.keys, id)
@@ -190,12 +197,12 @@ func (s *scheduler) sweep() {
 }
 
 func (k *key) isForgettable(now ledger.Time) bool {
-	if k.waiting+k.flying > 0 || now.Sub(max(k.usedAt, k.guard.KeepUntil())) < idleLife {
+	if k.waiting+k.flying > 0 || now.Sub(k.usedAt) < idleLife {
 		return false
 	}
 	for _, r := range k.records {
 		// The last key to use a record keeps it.
-		if r != nil && r.keys <= 1 && k.host.local(r.KeepUntil()) > now {
+		if r != nil && r.keys <= 1 && k.host.local(r.KeepUntil()).Add(idleLife) > now {
 			return false
 		}
 	}

@@ -1,6 +1,7 @@
 package client
 
 import (
+	"cmp"
 	"context"
 	"math"
 	"net/http"
@@ -32,13 +33,13 @@ func (c *call) retry() {
 	}
 	if err != nil {
 		r.endPause()
-		c.giveUp(err)
+		c.giveUp(cmp.Or(c.cancellation(), err))
 	}
 }
 
 // A retrier is the transport under that loop.
 type retrier struct {
-	*call
+	call *call
 	// pausedAt is zero until the loop has been told of the first attempt.
 	pausedAt time.Time
 }
@@ -46,26 +47,26 @@ type retrier struct {
 func (r *retrier) RoundTrip(*http.Request) (*http.Response, error) {
 	if !r.pausedAt.IsZero() {
 		r.endPause()
-		r.attempt()
+		r.call.attempt()
 	}
-	if r.again {
-		r.setAside()
+	if r.call.again {
+		r.call.setAside()
 		r.beginPause()
 	}
 	return &http.Response{StatusCode: http.StatusOK, Body: http.NoBody}, nil
 }
 
 func (r *retrier) beginPause() {
-	if r.pausedAt = time.Now(); r.pause > 0 {
-		r.emitWait(Event{Kind: EventWait}, ledger.Wait{Reason: quota.ReasonBackoff, Until: ledger.At(r.pausedAt.Add(r.pause))})
+	if r.pausedAt = time.Now(); r.call.pause > 0 {
+		r.call.emitWait(Event{Kind: EventWait}, ledger.Wait{Reason: quota.ReasonBackoff, Until: ledger.At(r.pausedAt.Add(r.call.pause))})
 	}
 }
 
 func (r *retrier) endPause() {
-	if r.pause > 0 {
+	if r.call.pause > 0 {
 		waited := time.Since(r.pausedAt)
-		r.waited += waited
-		r.emitWait(Event{Kind: EventWaited, Waited: waited}, ledger.Wait{Reason: quota.ReasonBackoff})
+		r.call.waited += waited
+		r.call.emitWait(Event{Kind: EventWaited, Waited: waited}, ledger.Wait{Reason: quota.ReasonBackoff})
 	}
 }
 

@@ -5,9 +5,9 @@ import (
 	"math/rand/v2"
 	"net/http"
 	"sync"
-	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
+	"github.com/headroom/headroom/quota"
 )
 
 // The scheduler owns the ledgers and the calls that wait on them. A call that
@@ -20,6 +20,7 @@ type scheduler struct {
 	config *Config
 	rules  ledger.Rules
 	owner  ledger.Owner
+	clock  clock
 
 	mu       sync.Mutex
 	keys     map[uint64]*key
@@ -27,22 +28,22 @@ type scheduler struct {
 	arrivals uint64
 }
 
-func (s *scheduler) init(config *Config) {
-	s.config, s.keys, s.hosts = config, map[uint64]*key{}, map[string]*host{}
+func newScheduler(config *Config) *scheduler {
+	s := &scheduler{config: config, keys: map[uint64]*key{}, hosts: map[string]*host{}}
 	s.owner = ledger.Owner(rand.Uint64()>>11 | 1) // It fits a JSON number, and is not zero.
 	s.rules = ledger.Rules{Fixed: config.Provider.FixedWindows, Lanes: map[string]int{}}
 	for _, lane := range config.Provider.Lanes {
 		s.rules.Lanes[lane.Name] = lane.Max
 	}
+	s.clock.init()
+	return s
 }
-
-func clock() ledger.Time { return ledger.At(time.Now()) }
 
 // arrive locks, and lets a waiter through or starts its wait.
 func (s *scheduler) arrive(w *waiter) state {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, k := clock(), s.keyFor(w)
+	now, k := s.clock.now(), s.keyFor(w)
 	h := k.host
 	k.waiting++
 	k.usedAt = now
@@ -98,8 +99,8 @@ func (s *scheduler) settle(ctx context.Context, w *waiter) {
 		}
 		s.mu.Lock()
 	}
-	if w.busy = w.state == settling; w.reply.Refused {
-		w.refusal = w.wait
+	if w.busy = w.state == settling; w.failed() {
+		w.aftermath = w.left
 	}
 	s.mu.Unlock()
 }
@@ -116,7 +117,7 @@ func (s *scheduler) abandon(w *waiter) {
 		w.state = idle
 		w.key.waiting--
 		h.note(q)
-		s.dispatch(h, clock())
+		s.dispatch(h, s.clock.now())
 	case deciding:
 		w.abandoned = true
 	case sending:
@@ -125,9 +126,11 @@ func (s *scheduler) abandon(w *waiter) {
 	w.busy = w.state == deciding || w.state == settling
 }
 
+var noReport quota.Report
+
 // forfeit settles a waiter that was let through and will have no reply.
 func (s *scheduler) forfeit(w *waiter) {
-	w.reply, w.repliedAt = ledger.Reply{}, clock()
+	w.reply, w.repliedAt = ledger.Reply{Report: &noReport}, s.clock.now()
 	s.finish(w)
 }
 
@@ -141,7 +144,7 @@ func (s *scheduler) finish(w *waiter) {
 	}
 	k.flying--
 	k.usedAt = max(k.usedAt, w.repliedAt)
-	w.state, w.wait = settling, ledger.Wait{}
+	w.state = settling
 	for _, r := range k.records {
 		h.stir(r)
 	}
@@ -152,7 +155,7 @@ func (s *scheduler) finish(w *waiter) {
 	s.enter(w)
 	w.state = idle
 	if len(h.stirred) > 0 {
-		s.dispatch(h, clock())
+		s.dispatch(h, s.clock.now())
 	}
 }
 
@@ -160,6 +163,13 @@ func (s *scheduler) finish(w *waiter) {
 func (s *scheduler) enter(w *waiter) {
 	h, books := w.key.host, w.key.books()
 	h.link.touch(w.key)
-	w.wait = books.Settle(w.repliedAt+h.skew, &w.request, &w.ticket, &w.reply)
-	w.wait.Until = h.local(w.wait.Until)
+	now := w.repliedAt + h.skew
+	refusal := books.Settle(now, &w.request, &w.ticket, &w.reply)
+	if w.failed() && !w.request.SlotOnly {
+		h.localize(&refusal)
+		w.left = aftermath{refusal, refusal.Until}
+		if next := books.Check(now, &w.request); next.Firm {
+			w.left.clearAt = max(refusal.Until, h.local(next.Until))
+		}
+	}
 }

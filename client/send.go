@@ -18,7 +18,7 @@ func (c *call) send() {
 	if c.attempts > 0 && hasBody(req) {
 		body, err := req.GetBody()
 		if err != nil {
-			c.reply = ledger.Reply{Unsent: true, Report: c.reply.Report}
+			c.reply = ledger.Reply{Unsent: true}
 			c.err = &bodyError{err}
 			return
 		}
@@ -26,7 +26,7 @@ func (c *call) send() {
 		req.Body = body
 	}
 	c.attempts++
-	c.reply = ledger.Reply{Report: c.reply.Report}
+	c.reply = ledger.Reply{}
 	if timeout := c.config.AttemptTimeout; timeout > 0 {
 		c.resp, c.err = roundTripWithin(timeout, c.config.Base, req)
 	} else {

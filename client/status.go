@@ -62,7 +62,7 @@ func (s *scheduler) status() []Status {
 	totals := map[*host]*Status{}
 	for batch := range slices.Chunk(keys, statusBatch) {
 		s.mu.Lock()
-		now := clock()
+		now := s.clock.now()
 		for _, k := range batch {
 			status := k.status(now)
 			all = append(all, status)

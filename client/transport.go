@@ -9,16 +9,20 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/headroom/headroom/quota"
 )
 
 // A Transport is an http.RoundTripper that stays within rate limits. It is safe
 // for concurrent use, and there is nothing to close. Share one: separate
 // transports see each other only through a [Config.Store].
 type Transport struct {
-	config    Config
-	directory directory
-	scheduler scheduler
-	calls     sync.Pool
+	// These are pointers so that printing a Transport shows no secret.
+	config    *Config
+	directory *directory
+	scheduler *scheduler
+	// Calls and reports are pooled apart, so that one which waits holds no parser.
+	calls, reports sync.Pool
 }
 
 // New returns an HTTP client that uses [NewTransport]. It has no Timeout, since
@@ -45,9 +49,9 @@ func NewTransport(config Config) (*Transport, error) {
 	config.Provider.Lanes = slices.Clone(config.Provider.Lanes)
 	config.Backoff.Statuses = slices.Clone(config.Backoff.Statuses)
 
-	t := &Transport{config: config, directory: newDirectory(config.Keys)}
-	t.scheduler.init(&t.config)
+	t := &Transport{config: &config, directory: newDirectory(config.Keys), scheduler: newScheduler(&config)}
 	t.calls.New = func() any { return new(call) }
+	t.reports.New = func() any { return new(quota.Report) }
 	return t, nil
 }
 
@@ -100,6 +104,9 @@ func (c *call) attempt() {
 	c.send()
 	c.observe()
 	c.decide()
+	if !c.busy {
+		c.reports.Put(c.reply.Report)
+	}
 }
 
 // finish frees whatever the call still holds, which after a panic can be anything.
@@ -112,9 +119,8 @@ func (c *call) finish() {
 	}
 	c.discard()
 	if !c.busy { // Otherwise an update of the store still refers to it.
-		pool, report := &c.calls, c.reply.Report
+		pool := &c.calls
 		*c = call{}
-		c.reply.Report = report
 		pool.Put(c)
 	}
 }

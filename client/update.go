@@ -96,7 +96,7 @@ func (u *update) include(r *record) {
 func (u *update) change(storeNow time.Time, records []quota.Record) error {
 	u.rollBack()
 	u.ran = true
-	now := clock()
+	now := u.s.clock.now()
 	if u.h.skew = ledger.At(storeNow) - now; time.Duration(u.h.skew).Abs() < leastSkew {
 		u.h.skew = 0
 	}
@@ -182,7 +182,7 @@ func (u *update) commit() {
 		w.state = idle
 		w.signal()
 	}
-	now := clock()
+	now := u.s.clock.now()
 	for i, w := range u.asking {
 		if v := u.verdicts[i]; v.err != nil {
 			w.err = v.err

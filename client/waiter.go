@@ -27,6 +27,7 @@ type waiter struct {
 	identity identity
 	request  ledger.Request
 	hold     *hold
+	isRetry  bool
 	patience time.Duration
 	deadline ledger.Time
 
@@ -37,8 +38,8 @@ type waiter struct {
 	// busy belongs to the call. It is set from arriving until the scheduler has
 	// let go of the waiter.
 	busy bool
-	// refusal belongs to the call too: the wait that its refusal began.
-	refusal ledger.Wait
+	// So does aftermath, which is a copy of left.
+	aftermath aftermath
 
 	// The rest is guarded by scheduler.mu.
 	key    *key
@@ -47,6 +48,8 @@ type waiter struct {
 	// wait is what holds it, or err what failed it.
 	wait ledger.Wait
 	err  error
+	// left is what its reply left behind.
+	left aftermath
 	// wake tells the call to look again.
 	wake chan struct{}
 	// abandoned is set if the call left while the store was being asked.
@@ -62,6 +65,14 @@ type waiter struct {
 	index [2]int // in the queue's two heaps
 }
 
+// An aftermath is what stands in the way of a retry.
+type aftermath struct {
+	// refusal is the wait that the reply began, if it was a refusal.
+	refusal ledger.Wait
+	// clearAt is the earliest that the call could be sent again.
+	clearAt ledger.Time
+}
+
 // A rank says who goes first. Within a rank, the first to come does.
 type rank uint8
 
@@ -73,7 +84,7 @@ const (
 
 func (w *waiter) rank() rank {
 	switch {
-	case w.request.Retry:
+	case w.isRetry:
 		return retryRank
 	case w.request.Background:
 		return backgroundRank
@@ -110,3 +121,6 @@ func (w *waiter) signal() {
 	default:
 	}
 }
+
+// failed reports whether the last attempt got no response, or an error response.
+func (w *waiter) failed() bool { return w.reply.Status == 0 || w.reply.Status >= http.StatusBadRequest }

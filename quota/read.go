@@ -23,10 +23,12 @@ func (r *Report) Read(status int, header http.Header, now time.Time) {
 
 	fields := p.index.match(header)
 	p.begin(fields, now)
-	p.readSignals(r, fields, status)
-	if !r.Cached {
-		p.readGroups(fields)
-		r.Windows = p.appendWindows(r.Windows, status)
+	if !p.readTrio(r, fields, status) {
+		p.readSignals(r, fields, status)
+		if !r.Cached {
+			p.readGroups(fields)
+			r.Windows = p.appendWindows(r.Windows, status)
+		}
 	}
 	for _, f := range fields {
 		f.lines = nil // a pooled Report must not keep the response alive

@@ -14,6 +14,9 @@ const (
 	// blindPause is the wait on an empty window that names no reset. If the
 	// probe that follows is refused, the block's backoff takes over.
 	blindPause = time.Second
+	// shortWait is the longest wait that is better than the risk of a refusal,
+	// and short enough that a refusal does little harm.
+	shortWait = 2 * time.Minute
 )
 
 // A demand is a request as a window sees it.
@@ -35,14 +38,14 @@ func (w *Window) check(d *demand) Wait {
 		}
 		return Wait{}
 	case left <= 0 && (d.now < w.end() || !w.Reset.known()):
-		return w.await(d, quota.ReasonWindow, 0, w.end())
+		return w.checkEmpty(d)
 	case w.Unit != quota.Requests:
 		return Wait{}
 	case left <= d.flying:
 		return Wait{Reason: quota.ReasonWindow, Until: w.refilled(d.flying, w.end())}
 	}
-	if d.leavesReserve() {
-		if wait := w.checkReserve(d, left); wait.Holds() {
+	if d.Background {
+		if wait := w.checkReserve(d, left+int(w.Doubt)); wait.Holds() {
 			return wait
 		}
 	}
@@ -56,6 +59,29 @@ func (w *Window) check(d *demand) Wait {
 		return Wait{Reason: quota.ReasonPace, Until: until}
 	}
 	return Wait{}
+}
+
+// checkEmpty holds a request on a window with nothing left that we can count on.
+func (w *Window) checkEmpty(d *demand) Wait {
+	if w.isInDoubt(d.now) {
+		if next := d.counter.DoneAt.Add(blindPause); d.flying > 0 || d.now < next && !d.hurried(d.now) {
+			return Wait{Reason: quota.ReasonProbe, Until: next}
+		}
+		return Wait{}
+	}
+	wait := w.await(d, quota.ReasonWindow, 0, w.end())
+	if w.Unit == quota.Requests {
+		wait.Drain = Drain{Batch: w.Limit, Every: w.Reset.Span - time.Second}
+	}
+	return wait
+}
+
+// isInDoubt reports whether the window is empty only if several lost requests
+// were all counted, and it would take long to sit that out. After an outage in
+// front of the server's limiter, none was.
+func (w *Window) isInDoubt(now Time) bool {
+	const several = 3
+	return w.Said >= several && w.end().Sub(now) > shortWait
 }
 
 // await holds a request until more than keep is left, which is by latest if
@@ -83,10 +109,18 @@ func (w *Window) refilled(n int, latest Time) Time {
 
 func (w *Window) checkReserve(d *demand, left int) Wait {
 	res := reserve{share: d.Reserve, limit: w.Limit, length: w.Reset.Span, gone: w.Reset.Lo}
+	if log := w.Refill.Log; log != nil {
+		// A sliding log's reset is always near, but brings back only one request.
+		res.gone = max(res.gone, log.fallsBelow(log.counting(d.now)-int(d.Reserve*float64(w.Limit))))
+	}
 	keep := res.at(d.now)
 	switch {
 	case left <= keep:
-		return w.await(d, quota.ReasonReserve, keep, res.fallsBelow(left))
+		wait := w.await(d, quota.ReasonReserve, keep, res.fallsBelow(left))
+		if !w.Refill.isActive() {
+			wait.Drain = res.drain()
+		}
+		return wait
 	case left-d.flying <= keep:
 		return Wait{Reason: quota.ReasonReserve, Until: res.fallsBelow(left - d.flying)}
 	}

@@ -153,6 +153,8 @@ func (w *Window) refuse(o *outcome, until Time) {
 	case w.shared(o.now):
 	case t.dripped:
 		w.Refill.disprove()
+	case t.probe && w.Rounding == Up && w.Reset.Grid != 0:
+		w.Rounding = Down
 	case t.probe && w.Reset.Ended != 0 && t.sent.Sub(w.Reset.Ended) < resetSlack:
 		w.Rounding = Late
 	case w.left(o.now) > o.flying+1 && w.Unit == quota.Requests:

@@ -5,7 +5,8 @@ import "github.com/headroom/headroom/quota"
 // Books are the ledgers that one request draws on. It goes only when all of
 // them allow it, and is then entered in all.
 type Books struct {
-	// Ledgers is indexed by Scope. The key's and the host's are nil without a budget.
+	// Ledgers is indexed by Scope. The key's and the host's are nil without a
+	// budget, and the key's can be the account's if no other key shares that.
 	Ledgers [Scopes]*Ledger
 	// Budgets has the budget of each ledger but the account's.
 	Budgets [Scopes]*quota.Budget
@@ -47,7 +48,9 @@ func (b *Books) Take(now Time, r *Request) Ticket {
 	for scope := Key; scope < Scopes; scope++ {
 		if l := b.Ledgers[scope]; l != nil {
 			l.spend(now, r, b.Budgets[scope])
-			l.Flights.add(use{Owner: r.Owner})
+			if l != account {
+				l.Flights.add(use{Owner: r.Owner})
+			}
 		}
 	}
 	return t
@@ -62,7 +65,7 @@ func (b *Books) Settle(now Time, r *Request, t *Ticket, reply *Reply) Wait {
 		return Wait{}
 	}
 	for _, l := range b.Ledgers[Key:] {
-		if l != nil {
+		if l != nil && l != account {
 			l.Flights.remove(use{Owner: t.Owner})
 		}
 	}

@@ -74,7 +74,7 @@ func (c *Counter) limits(now Time, r *Request, l *Ledger) (wait Wait) {
 		if w.isOver(now, d.flying) {
 			c.Probe.ask(w.lapse())
 		}
-		if !uncounted || w.isSpent(now) {
+		if !uncounted || w.isSpent(now) || w.end().Sub(now) > shortWait {
 			if own := w.check(&d); own.Holds() {
 				own.Window = w.Name
 				wait.Merge(own)
@@ -98,7 +98,7 @@ func (c *Counter) take(now Time, r *Request, l *Ledger, t *Ticket) {
 	flying := l.Flights.on(c.Name)
 	for i := range c.Windows {
 		w := &c.Windows[i]
-		t.scout = t.scout || w.isSpent(now)
+		t.scout = t.scout || w.Said == 0 && w.isSpent(now)
 		t.dripped = t.dripped || w.Known && w.Said-int(w.Doubt) <= flying && w.left(now) > flying
 		w.Others.sent()
 	}
@@ -160,7 +160,7 @@ func (c *Counter) doubt(now Time, n int) {
 		if w := &c.Windows[i]; w.Unit == quota.Requests {
 			w.Doubt += int32(n)
 			w.Refill.Log.add(now, n)
-			w.Reset.Spent += n
+			w.Reset.Spent += int32(n)
 		}
 	}
 }

@@ -6,49 +6,62 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
-// guardInterval is how often a rejected token is tried again.
-const guardInterval = time.Minute
+const (
+	// guardInterval is how often a rejected token is tried again.
+	guardInterval = time.Minute
+	// suspectWait is the longest that calls wait to hear how a token fared.
+	suspectWait = time.Second
+)
 
 // A Guard stops a bad token from spending the quota on 401s. Each process
 // keeps its own, so that nothing about a token is stored.
 type Guard struct {
 	token uint64
-	run   int
-	next  Time
+	// run is how many 401s in a row the token has had.
+	run int
+	// at is when it was last rejected or, if trying is set, sent again.
+	at     Time
+	trying bool
 }
+
+func (g *Guard) suspects(token uint64) bool { return g.run > 0 && token == g.token }
 
 // Check refuses a token that has had limit 401s in a row, but for one call each
-// minute. A limit of zero turns the guard off.
+// minute. Short of that, its requests go one at a time after a 401, so that a
+// crowd does not overshoot the limit.
 func (g *Guard) Check(now Time, token uint64, limit int) Wait {
-	if limit == 0 || token != g.token || g.run < limit || now >= g.next {
-		return Wait{}
+	switch {
+	case !g.suspects(token):
+	case g.run >= limit && now < g.at.Add(guardInterval):
+		return Wait{Reason: quota.ReasonUnauthorized, Until: g.at.Add(guardInterval), Firm: true}
+	case g.trying && now < g.at.Add(suspectWait):
+		return Wait{Reason: quota.ReasonProbe, Until: g.at.Add(suspectWait), Part: Part{Token: token}}
 	}
-	return Wait{Reason: quota.ReasonUnauthorized, Until: g.next, Firm: true}
+	return Wait{}
 }
 
-// Suspects reports whether the token's last reply was a 401. Its requests then
-// go one at a time, so that a crowd cannot spend more than the limit.
-func (g *Guard) Suspects(token uint64) bool { return g.run > 0 && token == g.token }
-
-// Take notes that a request was sent.
+// Take notes that a request was let through.
 func (g *Guard) Take(now Time, token uint64) {
-	if g.Suspects(token) {
-		g.next = now.Add(guardInterval)
+	if g.suspects(token) {
+		g.at, g.trying = now, true
+	}
+}
+
+// Untake notes that it was not sent after all.
+func (g *Guard) Untake(token uint64) {
+	if g.suspects(token) {
+		g.at, g.trying = 0, false
 	}
 }
 
 // Observe notes whether the server accepted the token.
 func (g *Guard) Observe(now Time, token uint64, accepted bool) {
 	switch {
+	case !accepted && token == g.token:
+		*g = Guard{token: token, run: g.run + 1, at: now}
 	case !accepted:
-		if token != g.token {
-			*g = Guard{token: token}
-		}
-		g.run, g.next = g.run+1, now.Add(guardInterval)
+		*g = Guard{token: token, run: 1, at: now}
 	case token == g.token:
 		*g = Guard{}
 	}
 }
-
-// KeepUntil returns when the guard can be forgotten.
-func (g *Guard) KeepUntil() Time { return g.next }

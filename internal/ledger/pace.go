@@ -15,13 +15,12 @@ const (
 	longestDrip = 5 * time.Second
 	// caution is how much wider than the measured gap the pace starts.
 	caution = 1.1
-	// overshoot is about how far past the limit a creeping pace gets before it
-	// is refused.
-	overshoot = 1.3
 	// A measured pace creeps back up to the measured rate over as many requests
 	// as that was measured on, within these bounds, and ever faster from there.
-	shortestRun = 40
-	longestRun  = 1000
+	shortestRun = 30
+	longestRun  = 60
+	// paceLife is the least that a pace outlives the last refusal.
+	paceLife = 5 * time.Minute
 )
 
 // A Pace spaces requests under a limit that no header shows.
@@ -39,17 +38,20 @@ type Pace struct {
 	// one was a retry, which must not be overtaken.
 	Last  Time `json:"last,omitzero"`
 	Quiet Time `json:"quiet,omitzero"`
-	// Served is how many requests were served since the block that ended at
-	// Since, which is moved on by any idle time.
+	// Served is how many requests were served since the allowance began to come
+	// back at Since, which is moved on by any idle time.
 	Since  Time `json:"since,omitzero"`
 	Served int  `json:"served,omitzero"`
-	// Resume is the end of the latest block, and Stopped is set until a request
-	// is served after it.
+	// Back is when it begins to come back after the latest refusal, and Resume
+	// is the end of that block. Stopped is set until a request is served again.
+	Back    Time `json:"back"`
 	Resume  Time `json:"resume"`
 	Stopped bool `json:"stopped,omitzero"`
 	// Run is zero until Safe has been measured between two refusals. It is then
 	// the number of requests over which the pace creeps up.
 	Run int `json:"run,omitzero"`
+	// Crept is how many of them have been served.
+	Crept int `json:"crept,omitzero"`
 	// Drought is how long requests were refused for the last time, from DryAt.
 	DryAt   Time          `json:"dry_at"`
 	Drought time.Duration `json:"drought,omitzero"`
@@ -60,7 +62,7 @@ type Pace struct {
 // slowDown answers a refusal that the headers do not explain.
 func (c *Counter) slowDown(o *outcome, until Time) {
 	if c.Pace != nil {
-		c.Pace.refused(o.now, until)
+		c.Pace.refused(o, until)
 		return
 	}
 	burst := float64(max(c.Rate, 1))
@@ -70,33 +72,34 @@ func (c *Counter) slowDown(o *outcome, until Time) {
 	}
 	c.Pace = &Pace{
 		Gap: min(firstGap, scale(time.Second, 2/burst)), Safe: safe,
-		DryAt: o.now, Resume: until, Stopped: true, Blind: len(c.Windows) == 0,
+		DryAt: o.now, Back: o.now.Add(o.Report.RetryAfter.In), Resume: until, Stopped: true, Blind: len(c.Windows) == 0,
 	}
 }
 
 func (p *Pace) isMeasured() bool { return p.Run > 0 }
 
-func (p *Pace) refused(now, until Time) {
+func (p *Pace) refused(o *outcome, until Time) {
 	const sustained = 4 // requests served in a row
+	back := o.now.Add(o.Report.RetryAfter.In)
 	switch {
 	case p.Served == 0:
-	case p.isMeasured() && !p.Stopped && p.Served >= sustained && scale(p.Gap, 1.02) >= p.Safe:
+	case p.isMeasured() && !p.Stopped && p.Served >= sustained && scale(p.Gap, 1.01) >= p.Safe:
 		// We were no faster than is safe, so the rate was not the cause. Slowing
 		// further on every such refusal would end in a standstill.
 		p.Run, p.Served = 0, 0
 	default:
-		p.Safe = min(longestGuess, scale(until.Sub(p.Since), caution/max(1, float64(p.Served)-0.5)))
-		if p.isMeasured() && !p.Stopped && p.Served >= p.Run && until.Sub(now) < longestDrip {
-			// Quota that we left unused was not measured, if it does not add up.
-			p.Safe = min(p.Safe, scale(p.Gap, overshoot))
-		}
-		p.Gap = max(p.Safe, time.Microsecond)
+		// The allowance held less than one request at each end, but maybe not none.
+		p.Safe = min(longestGuess, scale(back.Sub(p.Since), caution/(float64(p.Served)-0.5)))
+		p.Gap, p.Crept = max(p.Safe, time.Microsecond), 0
 		p.Run = max(min(p.Served, longestRun), shortestRun, int(longestDrip/p.Gap))
+		if until.Sub(o.now) > longestDrip {
+			p.Run = max(p.Run, p.Served/2) // Where a refusal costs this much, it should be rare.
+		}
 	}
 	if !p.Stopped {
-		p.DryAt = now
+		p.DryAt = o.now
 	}
-	p.Resume, p.Stopped = until, true
+	p.Back, p.Resume, p.Stopped = back, until, true
 }
 
 // gapFor returns the quiet time that must come before a request. While the pace
@@ -124,6 +127,10 @@ func (p *Pace) check(now Time, r *Request) Wait {
 func (p *Pace) take(now Time, r *Request) (lapsed bool) {
 	if idle := now.Sub(max(p.Last, p.Resume)) - max(longestDrip, 2*p.Safe); idle > 0 && p.Since != 0 {
 		p.Since = p.Since.Add(idle)
+		if p.isMeasured() {
+			// The allowance has filled up, and would hide how far the pace has crept.
+			p.Gap, p.Crept = p.Safe, 0
+		}
 	}
 	if r.Refused && !p.isMeasured() {
 		p.Quiet = now.Add(min(p.gapFor(r), firstGap))
@@ -134,13 +141,12 @@ func (p *Pace) take(now Time, r *Request) (lapsed bool) {
 
 // lapsesAt allows a slow pace the time to find the limit again.
 func (p *Pace) lapsesAt() Time {
-	return p.Resume.Add(2*time.Minute + time.Duration(200+3*p.Run)*p.Safe)
+	return p.Resume.Add(paceLife + time.Duration(200+3*p.Run)*p.Safe)
 }
 
 func (p *Pace) served(o *outcome) {
 	if p.Stopped && o.ticket.sent >= p.Resume {
-		// A bucket was filling during the block, so its last moments count too.
-		p.Stopped, p.Since, p.Served = false, max(p.DryAt, p.Resume.Add(-longestDrip)), 0
+		p.Stopped, p.Since, p.Served = false, p.Back, 0
 		p.Drought = max(p.Drought/2, p.Resume.Sub(p.DryAt))
 	}
 	if p.Since == 0 {
@@ -154,7 +160,8 @@ func (p *Pace) served(o *outcome) {
 			p.Safe = scale(p.Safe, 0.95)
 		}
 	case p.isMeasured():
-		p.Gap = scale(p.Gap, 1/(1+2*(caution-1)*float64(p.Served)/float64(p.Run)/float64(p.Run)))
+		p.Crept++
+		p.Gap = scale(p.Gap, 1/(1+2*(caution-1)*float64(p.Crept)/float64(p.Run)/float64(p.Run)))
 	default:
 		p.Gap = scale(p.Gap, math.Exp2(-min(1, max(p.Gap, o.now.Sub(o.ticket.sent)/8).Seconds())))
 	}

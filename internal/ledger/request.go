@@ -26,8 +26,6 @@ type Request struct {
 	// SlotOnly asks for a slot in Lane and sends nothing.
 	SlotOnly   bool
 	Background bool
-	// Retry is set on every attempt but the first. It may use a reserve.
-	Retry bool
 	// Refused is set on the retry of a 429, which has no other.
 	Refused bool
 	// Backlog is set when other requests wait behind this one.
@@ -38,8 +36,6 @@ type Request struct {
 	// Hurry is when precautions stop holding it, and only real limits do.
 	Hurry Time
 }
-
-func (r *Request) leavesReserve() bool { return r.Background && !r.Retry }
 
 func (r *Request) hurried(now Time) bool { return now >= r.Hurry }
 
@@ -64,7 +60,7 @@ type Reply struct {
 	Status int
 	// Unsent says that the request certainly never reached the server.
 	Unsent bool
-	Report quota.Report
+	Report *quota.Report
 	// Refused marks a 429, or a response that means the same.
 	Refused bool
 	// Crowded marks a refusal for too many requests at once, and Lane names
@@ -94,6 +90,7 @@ type Wait struct {
 	// another request does, and only then if Until is zero.
 	Until Time
 	Firm  bool
+	Drain Drain
 	// Scope and Part name what holds the request. It holds all requests of the
 	// same kind that draw on it, so they can share a queue.
 	Scope Scope
@@ -104,8 +101,34 @@ type Wait struct {
 	Unauthorized int
 }
 
-// A Part is a counter or a lane of an account, or else a whole ledger.
-type Part struct{ Counter, Lane string }
+// A Part is a counter, a lane or a token of an account, or else a whole ledger.
+type Part struct {
+	Counter, Lane string
+	Token         uint64
+}
+
+// A Drain is the fastest that a queue can move once its wait is over: Batch
+// requests at once, and as many again after each Every, until all go at End, if
+// that is set. The zero Drain sets no bound.
+type Drain struct {
+	Batch int
+	Every time.Duration
+	End   Time
+}
+
+// Behind returns the earliest that a request can go with others ahead of it.
+func (w *Wait) Behind(ahead int) Time {
+	d := w.Drain
+	if !w.Firm || d.Batch <= 0 || d.Every <= 0 {
+		return w.Until
+	}
+	const horizon = 100 * 365 * 24 * time.Hour
+	at := w.Until.Add(d.Every * min(time.Duration(ahead/d.Batch), horizon/d.Every))
+	if d.End != 0 {
+		return max(w.Until, min(at, d.End))
+	}
+	return at
+}
 
 // Holds reports whether the request has to wait.
 func (w *Wait) Holds() bool { return w.Reason != "" }

@@ -37,3 +37,8 @@ func (r reserve) fallsBelow(n int) Time {
 	// A microsecond late, so that rounding cannot make it early.
 	return r.gone.Add(time.Microsecond - releaseLead - scale(r.length, float64(n-1)/(r.share*float64(r.limit))))
 }
+
+// drain returns how fast the reserve is given up.
+func (r reserve) drain() Drain {
+	return Drain{Batch: 1, Every: scale(r.length, min(1, 1/(r.share*float64(r.limit)))), End: r.gone}
+}

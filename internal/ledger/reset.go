@@ -15,7 +15,10 @@ type Reset struct {
 	// Ended is when the window before this one ended.
 	Ended Time `json:"ended,omitzero"`
 	// Spent is how many of our requests have ended since the window opened.
-	Spent int `json:"spent,omitzero"`
+	Spent int32 `json:"spent,omitzero"`
+	// Grid is the largest number of seconds that divides every instant that the
+	// server has named. See [Rounding.judgeInstant].
+	Grid uint32 `json:"grid,omitzero"`
 	// First is the delay that this window's first reply gave.
 	First time.Duration `json:"first,omitzero"`
 	// Life is the longest that a request can count for, if a reply has shown it.
@@ -33,10 +36,10 @@ func (s *Reset) end() Time {
 	return s.Hi
 }
 
-func (s *Reset) close(at Time) { *s = Reset{Ended: at, Life: s.Life, Span: s.Span} }
+func (s *Reset) close(at Time) { *s = Reset{Ended: at, Grid: s.Grid, Life: s.Life, Span: s.Span} }
 
 // open takes a window's first reading.
-func (s *Reset) open(r *reading, rounding Rounding) {
+func (s *Reset) open(r *reading, rounding *Rounding) {
 	s.move(r)
 	s.First, s.Spent = r.Reset.In, 0
 	switch {
@@ -45,21 +48,28 @@ func (s *Reset) open(r *reading, rounding Rounding) {
 		// No window outlasts its length, whenever it began.
 		s.Life, s.Due = r.Length, r.now.Add(r.Length)
 	case r.opens() && r.Reset.Step == time.Second:
-		// A window that began with our request lasts a whole number of seconds
-		// from it, and its reset leaves two to choose from.
-		longer := r.Reset.In + time.Second
+		s.bound(r, rounding)
+	}
+}
+
+// bound takes the reading of a window that may have begun with our request. It
+// then lasts a whole number of seconds, and its reset leaves two to choose from.
+func (s *Reset) bound(r *reading, rounding *Rounding) {
+	longer := r.Reset.In + time.Second
+	if r.Reset.Absolute {
+		longer = max(time.Second, r.secondsToInstant())
+	}
+	shorter := longer - time.Second
+	s.Life, s.Due = longer, r.now.Add(longer)
+	if rounding.isOpen() && !r.fixed && shorter > 0 && shorter <= shortWindow {
 		if r.Reset.Absolute {
-			longer = r.secondsToInstant()
-		}
-		longer = max(longer, time.Second)
-		shorter := longer - time.Second
-		if s.Life = longer; rounding == Up && shorter > 0 {
-			s.Life = shorter
-		}
-		s.Due = r.now.Add(s.Life)
-		if rounding.isOpen() && !r.fixed && shorter > 0 && shorter <= shortWindow {
+			rounding.judgeInstant(s, r)
+		} else {
 			s.Trial = r.now.Add(shorter)
 		}
+	}
+	if *rounding == Up && shorter > 0 {
+		s.Life, s.Due = shorter, r.now.Add(shorter)
 	}
 }
 
@@ -77,7 +87,7 @@ func (r *reading) secondsToInstant() time.Duration {
 // are more, a new window has begun unseen, and the bounds from the old one's
 // first request do not hold.
 func (s *Reset) spend(now Time, used int) {
-	if s.Spent++; s.Spent > used && s.Due != 0 {
+	if s.Spent++; int(s.Spent) > used && s.Due != 0 {
 		s.Due, s.Trial = max(s.Due, now.Add(s.Life)), 0
 	}
 }

@@ -65,3 +65,24 @@ func (g *Rounding) judge(s *Reset, r *reading, refilled bool) {
 		s.Life -= time.Second
 	}
 }
+
+// judgeInstant deals with a server that names the instant of its reset. If it
+// keeps its word, it rounds that up, so no trial is needed. The earlier end is
+// still wrong for windows on the clock, which show by ending on a grid at least
+// as wide as they are long.
+func (g *Rounding) judgeInstant(s *Reset, r *reading) {
+	instant := r.now.Add(r.Reset.In)
+	if instant%Time(time.Second) != 0 {
+		return // It is on a clock that differs from ours.
+	}
+	second, length := uint32(instant/Time(time.Second)), uint32(s.Life/time.Second)
+	if s.Grid == 0 && second%length == 0 {
+		s.Due = 0 // Opening the next window on time would keep any window on the grid.
+	}
+	for second != 0 {
+		s.Grid, second = second, s.Grid%second
+	}
+	if s.Grid < length {
+		*g = Up
+	}
+}

@@ -25,18 +25,19 @@ func NewRoute(method, path string) Route {
 		hash = (hash ^ uint32(method[i])) * prime
 	}
 	var family uint32
-	for segment := range strings.SplitSeq(path, "/") {
+	for start := 0; start < len(path); {
 		hash = (hash ^ '/') * prime
-		word, isID := hash, false
-		for i := 0; i < len(segment) && !isID; i++ {
-			word, isID = (word^uint32(segment[i]))*prime, segment[i]-'0' <= 9
+		word, isID, end := hash, false, start
+		for ; end < len(path) && path[end] != '/'; end++ {
+			word, isID = (word^uint32(path[end]))*prime, isID || path[end]-'0' <= 9
 		}
-		if !isID {
+		if segment := path[start:end]; !isID {
 			hash = word
 			if family == 0 && segment != "" && segment != "api" && segment != "rest" {
 				family = ^hash
 			}
 		}
+		start = end + 1
 	}
 	return Route{Exact: hash, Family: family}
 }
@@ -112,7 +113,7 @@ func (l *Ledger) attribute(from *Counter, o *outcome) *Counter {
 			return l.assign(o.route, uncounted)
 		}
 		return from
-	case from.resembles(&o.Report), !split && (len(from.Windows) == 0 || from.Route == o.route.Exact):
+	case from.resembles(o.Report), !split && (len(from.Windows) == 0 || from.Route == o.route.Exact):
 		return from
 	}
 	var limits []string

@@ -39,8 +39,8 @@ type Period struct {
 
 var calendar = [...]struct {
 	name   string
-	length time.Duration
-}{{"minute", time.Minute}, {"hour", time.Hour}, {"day", 24 * time.Hour}, {"month", 31 * 24 * time.Hour}}
+	length time.Duration // at least
+}{{"minute", time.Minute}, {"hour", time.Hour}, {"day", 24 * time.Hour}, {"month", 28 * 24 * time.Hour}}
 
 const month = len(calendar) - 1
 
@@ -80,7 +80,7 @@ func (l *Ledger) left(p Period, limit int) int {
 
 func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) {
 	share := 0.0
-	if r.leavesReserve() {
+	if r.Background {
 		share = max(0, cmp.Or(b.Reserve, r.Reserve))
 	}
 	for i, limit := range caps(b) {
@@ -92,13 +92,13 @@ func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) 
 		res := reserve{share: share, limit: limit / l.Fleet.cutOff(), length: calendar[i].length, gone: p.End}
 		switch {
 		case left == 0:
-			wait.Merge(Wait{Reason: quota.ReasonBudget, Window: calendar[i].name, Until: p.End, Firm: true})
+			wait.Merge(Wait{Reason: quota.ReasonBudget, Window: calendar[i].name, Until: p.End, Firm: true, Drain: Drain{Batch: limit, Every: calendar[i].length}})
 		case left <= res.at(now):
-			wait.Merge(Wait{Reason: quota.ReasonReserve, Window: calendar[i].name, Until: res.fallsBelow(left), Firm: true})
+			wait.Merge(Wait{Reason: quota.ReasonReserve, Window: calendar[i].name, Until: res.fallsBelow(left), Firm: true, Drain: res.drain()})
 		}
 	}
 	if b.PerSecond > 0 && l.Tally != nil && now < l.Tally.Next {
-		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: "second", Until: l.Tally.Next, Firm: true})
+		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: "second", Until: l.Tally.Next, Firm: true, Drain: Drain{Batch: 1, Every: l.interval(b)}})
 	}
 	if b.MaxConcurrent > 0 {
 		wait.Merge(l.checkSlots(now, l.Fleet.slots(b.MaxConcurrent), share))
@@ -109,7 +109,7 @@ func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) 
 // checkSlots applies MaxConcurrent. A slot that is kept is wasted, not put off,
 // so there is a reserve only while other calls are being made.
 func (l *Ledger) checkSlots(now Time, slots int, share float64) Wait {
-	free := slots - l.Flights.on(unmapped)
+	free := slots - l.Flights.count(func(f *Flight) bool { return !f.SlotOnly })
 	if free <= 0 {
 		return Wait{Reason: quota.ReasonBudget, Window: "concurrent"}
 	}
@@ -139,13 +139,18 @@ func (l *Ledger) spend(now Time, r *Request, b *quota.Budget) {
 		t.KeepSlots = now.Add(slotReserveLife)
 	}
 	if b.PerSecond > 0 {
-		const century = 100 * 365 * 24 * 60 * 60 // seconds; keeps a tiny rate from overflowing
-		interval := scale(time.Second, min(century, float64(l.Fleet.cutOff())/b.PerSecond))
+		interval := l.interval(b)
 		if interval >= fastInterval || now.Sub(t.Next) > timerSlop {
 			t.Next = now
 		}
 		t.Next = t.Next.Add(interval)
 	}
+}
+
+// interval returns the time between requests that PerSecond asks for.
+func (l *Ledger) interval(b *quota.Budget) time.Duration {
+	const century = 100 * 365 * 24 * 60 * 60 // seconds; keeps a tiny rate from overflowing
+	return scale(time.Second, min(century, float64(l.Fleet.cutOff())/b.PerSecond))
 }
 
 // BudgetBalances lists what is left in each calendar window of b.

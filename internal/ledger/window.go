@@ -51,6 +51,14 @@ func newReading(w *quota.Window, o *outcome) *reading {
 	return &r
 }
 
+// predates reports whether a count is of the day before the one that its reset
+// is of. That reset is worked out when the reply arrives, which can be after
+// midnight though the request was counted before.
+func (r *reading) predates() bool {
+	began := r.now.Add(r.Reset.In - r.Length)
+	return r.Reset.Absolute && r.Length == 24*time.Hour && r.ticket.sent < began && r.left < r.Limit.N/2
+}
+
 // opens reports whether the request was the first of its window.
 func (r *reading) opens() bool { return r.Limit.Known && r.left == r.Limit.N-1 }
 
@@ -97,6 +105,9 @@ func (w *Window) observe(r *reading) (fits bool) {
 	if w.Known && r.Limit.Known && r.Limit.N != w.Limit {
 		*w = Window{Name: w.Name}
 	}
+	if r.predates() {
+		return true
+	}
 	if w.Known {
 		w.Rounding.judge(&w.Reset, r, r.left >= w.Said)
 	}
@@ -122,6 +133,8 @@ func (w *Window) enter(r *reading) (fits bool) {
 		if !earlier && w.Unit == quota.Requests {
 			w.Doubt++
 		}
+	case r.fixed && !w.Known && r.hi != 0 && r.hi < w.Reset.Ended.Add(w.Reset.Span-resetSlack) && r.left < w.Limit/2:
+		return false // No window that began after the last can end so soon.
 	case !w.Known:
 		w.open(r, int32(r.overlap))
 	case later && !before:
@@ -149,7 +162,7 @@ func (w *Window) open(r *reading, doubt int32) {
 	w.Refill.see(w, r)
 	w.Refill.open(w, r)
 	w.Refill.count(r)
-	w.Reset.open(r, w.Rounding)
+	w.Reset.open(r, &w.Rounding)
 	w.Others.open(r)
 }
 
