@@ -256,3 +256,25 @@ func TestCancelledWaiterDoesNotHoldUpThoseBehindIt(t *testing.T) {
 		wantEqual(t, "requests", api.paths(), "/a/c")
 	})
 }
+
+func TestWaitBehindAQueueThatCannotFitIsNotBegun(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		c := newCaller(t, client.Config{Base: answerWith(200), Budget: quota.Budget{PerSecond: 1}, MaxWait: 10 * time.Second})
+		inParallel(13, 13, func(int) {
+			if r := c.get(t.Context(), "k", "/"); r.err != nil && r.took > 0 {
+				t.Errorf("failed after waiting %v: %v", r.took, r.err)
+			}
+		})
+	})
+}
+
+func TestCauseOfACancellationIsKept(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		c := newCaller(t, client.Config{Base: counted(60, 0, 30)})
+		c.mustGet(t.Context(), "k", "/")
+		ctx, cancel := context.WithCancelCause(t.Context())
+		cause := errors.New("shutting down")
+		time.AfterFunc(time.Second, func() { cancel(cause) })
+		wantEqual(t, "has the cause", errors.Is(c.get(ctx, "k", "/").err, cause), true)
+	})
+}

@@ -83,3 +83,19 @@ func TestServersTextCannotControlATerminal(t *testing.T) {
 		t.Errorf("error = %q, want no control characters", err)
 	}
 }
+
+func TestErrorBodyThatStallsIsReadableAsFarAsItCame(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		body, w := io.Pipe()
+		go func() {
+			_, _ = io.WriteString(w, `{"detail":"Overloaded."}`)
+			time.Sleep(time.Hour)
+			w.Close()
+		}()
+		resp := &http.Response{StatusCode: http.StatusInternalServerError, Body: body}
+		wantEqual(t, "has the message", strings.Contains(client.CheckResponse(resp).Error(), "Overloaded"), true)
+		_, _ = resp.Body.Read(make([]byte, 5))
+		wantBetween(t, "time to the first bytes", sinceStart(), 0, time.Second)
+		time.Sleep(time.Hour)
+	})
+}

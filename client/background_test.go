@@ -2,6 +2,7 @@ package client_test
 
 import (
 	"strconv"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -105,4 +106,44 @@ func TestTinyLimitWithAReserveMakesProgress(t *testing.T) {
 			})
 		}
 	}
+}
+
+func TestBackgroundCallBehindTheDaysReserveDoesNotWaitToFail(t *testing.T) {
+	withAndWithout(t, client.Loso(), func(t *testing.T, p client.Provider) {
+		c := newCaller(t, client.Config{Base: quotatest.Loso(quotatest.Config{DailyLimit: 1000, Latency: usualLatency}), Provider: p})
+		var late atomic.Int64
+		inParallel(32, 950, func(int) {
+			if r := c.get(client.Background(t.Context()), "k", "/"); r.err != nil && r.took > 2*time.Minute {
+				late.Add(1)
+			}
+		})
+		wantEqual(t, "calls that waited and then failed", late.Load(), 0)
+	})
+}
+
+func TestBackgroundRetriesLeaveTheReserve(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		api := quotatest.Loso(quotatest.Config{Limit: 100, Latency: usualLatency, Faults: quotatest.Faults{Errors: 0.3}})
+		c := newCaller(t, client.Config{Base: api, Provider: client.Loso()})
+		done := make(chan int)
+		go func() { done <- c.export(client.Background(t.Context()), 64, 150, "k") }()
+		time.Sleep(15 * time.Second)
+		wantBetween(t, "left for users a quarter into the window", c.firstWindow().Remaining.N, 15, 25)
+		<-done
+	})
+}
+
+func TestBackgroundLeavesSlotsOnceUsersAppear(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		api := quotatest.New(quotatest.Config{Limit: 10_000, Latency: 5 * time.Second})
+		c := newCaller(t, client.Config{Base: api, Budget: quota.Budget{MaxConcurrent: 4}})
+		done := make(chan int)
+		go func() { done <- c.export(client.Background(t.Context()), 20, 100, "k") }()
+		time.Sleep(21 * time.Second)
+		wantEqual(t, "slots that the job alone has", api.Counts().Peak, 4)
+		c.mustGet(t.Context(), "k", "/")
+		time.Sleep(7 * time.Second)
+		wantEqual(t, "the next user's time", c.mustGet(t.Context(), "k", "/"), 5*time.Second)
+		<-done
+	})
 }

@@ -8,10 +8,6 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
-// recheckInterval is the longest that a timer is trusted. Timers stand still
-// while a machine is suspended, and the server's windows do not.
-const recheckInterval = time.Minute
-
 // dispatch lets out the waiters that can go, and sets timers for the rest.
 func (s *scheduler) dispatch(h *host, now ledger.Time) {
 	if len(h.stirred) == 0 {
@@ -31,8 +27,8 @@ func (s *scheduler) dispatch(h *host, now ledger.Time) {
 // its books, and place or else uncheck must follow.
 func (s *scheduler) check(w *waiter, now ledger.Time) ledger.Wait {
 	k, h, books := w.key, w.key.host, w.key.books()
-	h.link.touch(k)
-	w.request.Hurry, w.request.Backlog = w.hurry+h.skew, k.waiting > 1
+	h.link.touch(k, now)
+	w.request.Since, w.request.Hurry, w.request.Backlog = w.since+h.skew, w.hurry+h.skew, k.waiting > 1
 	w.request.Held = w.hold.laneOn(k.records[ledger.Account], w.request.Lane)
 	wait := books.Check(now+h.skew, &w.request)
 	h.localize(&wait)
@@ -176,7 +172,7 @@ func (s *scheduler) rest(h *host, now ledger.Time) {
 		}
 		q.stirred = false
 		if r := q.record; r.waits != nil {
-			s.setTimer(h, r, r.waits.nextWake(now, h.link.pollInterval()), now)
+			s.setTimer(h, r, r.waits.nextWake(now, h.link.isUp() && r.IsShared()), now)
 		}
 		return true
 	})

@@ -3,11 +3,13 @@ package client_test
 import (
 	"net/http"
 	"net/url"
+	"strconv"
 	"testing"
 	"time"
 
 	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/quota"
+	"github.com/headroom/headroom/quota/quotatest"
 )
 
 // A signing puts a secret in a request.
@@ -115,4 +117,22 @@ func TestRotatingTokenKeepsItsCountAndBudgetByName(t *testing.T) {
 			c.mustGet(t.Context(), "first", "/?for=another")
 		})
 	}
+}
+
+func TestPageTokenInTheQueryIsNoNewKey(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		api := quotatest.Loso(quotatest.Config{Latency: usualLatency})
+		c := newCaller(t, client.Config{Base: api})
+		inParallel(32, 200, func(i int) { c.get(t.Context(), "", "/items?api_key=secret&token=page"+strconv.Itoa(i)) })
+		wantEqual(t, "refused", api.Counts().Refused, 0)
+	})
+}
+
+func TestAnUnlistedNameDoesNotEscapeAListedBudget(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		c := newCaller(t, client.Config{Base: answerWith(200), Keys: []client.Key{{Name: "main", Secret: "s", Budget: quota.Budget{PerDay: 1}}}})
+		c.mustGet(client.WithKey(t.Context(), "tenant-1"), "s", "/")
+		limit := wantLimit(t, c.get(client.WithKey(t.Context(), "tenant-2"), "s", "/").err, quota.ReasonBudget, "day")
+		wantEqual(t, "key", limit.Key, "main")
+	})
 }

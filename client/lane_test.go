@@ -146,3 +146,15 @@ func TestUnknownLaneIsAnError(t *testing.T) {
 	}
 	wantEqual(t, "requests", len(api.sent()), 0)
 }
+
+func TestHeldSlotDoesNotStallCallsAfterA401(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		p := oneSlot
+		p.MaxUnauthorized = 5
+		c := newCaller(t, client.Config{Base: newScript(answerWith(401), answerWith(200)), Provider: p})
+		held, release := c.mustHold(t.Context(), "k")
+		defer release()
+		c.get(held, "k", "/reports")
+		wantEqual(t, "wait", c.mustGet(held, "k", "/reports"), 0)
+	})
+}

@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"math/rand/v2"
 	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
@@ -17,9 +16,8 @@ const (
 	storeTimeout      = time.Second
 	reconnectInterval = time.Second
 	reconnectTimeout  = storeTimeout / 2
-	// storePoll is about how often a call looks whether another process has
-	// made room for it.
-	storePoll = 50 * time.Millisecond
+	// maxPings bounds the goroutines that a store which never returns can keep.
+	maxPings = 64
 )
 
 var errStoreSlow = fmt.Errorf("headroom: the store did not answer in time: %w", context.DeadlineExceeded)
@@ -40,7 +38,10 @@ type link struct {
 	// running is set while a goroutine makes updates, and renewing while a
 	// timer will start one.
 	running, renewing bool
-	down              bool
+	// While the store is down, pinger tries it, and pings are the tries under way.
+	down   bool
+	pinger *time.Timer
+	pings  int
 }
 
 // stored is a record's place in the store.
@@ -54,13 +55,6 @@ func newLink(s *scheduler, h *host) *link { return &link{s: s, h: h, touched: ma
 
 func (l *link) isUp() bool { return l != nil && !l.down }
 
-func (l *link) pollInterval() time.Duration {
-	if !l.isUp() {
-		return 0
-	}
-	return storePoll/2 + rand.N(storePoll) // Jitter gives each process its turn.
-}
-
 func (l *link) ask(w *waiter) {
 	l.asking = append(l.asking, w)
 	l.wake()
@@ -72,13 +66,13 @@ func (l *link) tell(w *waiter) {
 }
 
 // touch prepares a key's records to be used while the store is down.
-func (l *link) touch(k *key) {
+func (l *link) touch(k *key, now ledger.Time) {
 	if l == nil || !l.down {
 		return
 	}
 	for _, r := range k.storedRecords() {
 		if r != nil {
-			r.CutOff(l.s.owner)
+			r.CutOff(now+l.h.skew, l.s.owner)
 			l.touched[r] = struct{}{}
 		}
 	}
@@ -100,40 +94,23 @@ func (l *link) wake() {
 	}
 }
 
-// run makes updates until there is nothing to do.
+// run makes updates until there is nothing to do, or one fails.
 func (l *link) run() {
 	for u := l.begin(); u != nil; u = l.begin() {
-		if err := l.within(storeTimeout, u.names, u.change); err != nil {
-			l.fail(u)
-			l.s.config.emit(context.Background(), Event{Kind: EventStoreDown, Host: l.h.name, Err: err})
-			time.AfterFunc(reconnectInterval, l.reconnect)
+		ctx, cancel := context.WithTimeoutCause(context.Background(), storeTimeout, errStoreSlow)
+		// Calls go on at the timeout even if the store ignores its context.
+		inTime := context.AfterFunc(ctx, func() { l.fail(u, errStoreSlow) })
+		err := l.s.config.Store.Update(ctx, l.h.name, u.names, u.change)
+		late := !inTime()
+		cancel()
+		switch {
+		case late:
+			return
+		case err != nil:
+			l.fail(u, err)
 			return
 		}
 		u.commit()
-	}
-}
-
-// within makes an update, and gives up on it after the timeout even if the
-// store ignores its context. It calls change with the scheduler's lock held.
-func (l *link) within(timeout time.Duration, names []string, change func(time.Time, []quota.Record) error) error {
-	ctx, cancel := context.WithTimeoutCause(context.Background(), timeout, errStoreSlow)
-	defer cancel()
-	done := make(chan error, 1)
-	go func() {
-		done <- l.s.config.Store.Update(ctx, l.h.name, names, func(now time.Time, records []quota.Record) error {
-			l.s.mu.Lock()
-			defer l.s.mu.Unlock()
-			if ctx.Err() != nil {
-				return context.Cause(ctx)
-			}
-			return change(now, records)
-		})
-	}()
-	select {
-	case err := <-done:
-		return err
-	case <-ctx.Done():
-		return context.Cause(ctx)
 	}
 }
 
@@ -141,16 +118,16 @@ func (l *link) within(timeout time.Duration, names []string, change func(time.Ti
 func (l *link) begin() *update {
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
-	now := l.s.clock.now()
-	if u := newUpdate(l, now); len(u.records) > 0 {
-		return u
-	}
-	l.s.rest(l.h, now)
-	l.running = false
 	if len(l.touched) > 0 && !l.renewing {
 		l.renewing = true
 		time.AfterFunc(ledger.Renewal, l.renew)
 	}
+	now := l.s.clock.now()
+	if u := newUpdate(l, now); u != nil {
+		return u
+	}
+	l.s.rest(l.h, now)
+	l.running = false
 	return nil
 }
 
@@ -172,12 +149,14 @@ func (l *link) resend() {
 }
 
 // fail locks, and does in memory what an update and those after it were to do.
-func (l *link) fail(u *update) {
+func (l *link) fail(u *update, err error) {
+	defer l.s.config.emit(context.Background(), Event{Kind: EventStoreDown, Host: l.h.name, Err: err})
 	s := l.s
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	u.rollBack()
-	l.down, l.running = true, false
+	u.failed = true
+	l.down, l.running, l.pinger = true, false, time.AfterFunc(reconnectInterval, l.reconnect)
 	for _, w := range append(u.telling, l.telling...) {
 		s.enter(w)
 		w.state = idle
@@ -191,25 +170,40 @@ func (l *link) fail(u *update) {
 	s.dispatch(l.h, now)
 }
 
-// reconnect tries the store with a write, and goes back to it if that works.
+// reconnect locks. It tries the store until that answers or the host is forgotten.
 func (l *link) reconnect() {
-	err := l.within(reconnectTimeout, []string{"ping"}, func(_ time.Time, records []quota.Record) error {
+	l.s.mu.Lock()
+	defer l.s.mu.Unlock()
+	if !l.down || l.s.hosts[l.h.name] != l.h {
+		return
+	}
+	if l.pings < maxPings {
+		l.pings++
+		go l.ping()
+	}
+	l.pinger.Reset(reconnectInterval)
+}
+
+// ping locks. It goes back to the store if that takes a write in good time.
+func (l *link) ping() {
+	ctx, cancel := context.WithTimeout(context.Background(), reconnectTimeout)
+	defer cancel()
+	err := l.s.config.Store.Update(ctx, l.h.name, []string{"ping"}, func(_ time.Time, records []quota.Record) error {
 		records[0] = quota.Record{Data: []byte("ping"), TTL: time.Minute}
 		return nil
 	})
-	if err == nil {
+	back := err == nil && ctx.Err() == nil
+	if back {
 		l.s.config.emit(context.Background(), Event{Kind: EventStoreUp, Host: l.h.name})
 	}
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
-	switch {
-	case err == nil:
+	if l.pings--; back {
 		l.down = false
+		l.pinger.Stop()
 		for r := range l.touched {
 			l.h.stir(r)
 		}
 		l.resend()
-	case l.s.hosts[l.h.name] == l.h: // The host is not forgotten.
-		time.AfterFunc(reconnectInterval, l.reconnect)
 	}
 }

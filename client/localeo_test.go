@@ -197,3 +197,44 @@ func TestLocaleoLimitThatIsRaisedIsUsedAtOnce(t *testing.T) {
 		wantBetween(t, "end", sinceStart(), 0, 5*time.Second)
 	})
 }
+
+func TestSlowCallDoesNotStallOthersAfterOne401(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		c := newCaller(t, client.Config{Provider: client.Localeo(), Base: newScript(
+			counted(1000, 999, 3600), counted(1000, 998, 3600).after(5*time.Minute), counted(1000, 997, 3600).withStatus(401), counted(1000, 996, 3600))})
+		c.mustGet(t.Context(), "k", "/")
+		slow := c.start(t.Context(), "k", "/slow")
+		c.get(t.Context(), "k", "/admin")
+		wantBetween(t, "wait", c.mustGet(t.Context(), "k", "/"), 0, 5*time.Second)
+		<-slow
+	})
+}
+
+func TestStaleCachedCountAtTheStartOfAWindow(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		p := client.Localeo() // Without it, a replayed count cannot be told from a sliding window's.
+		api := quotatest.Localeo(quotatest.Config{Limit: 100, Latency: usualLatency, Cache: quotatest.Cache{
+			Match: func(req *http.Request) bool { return req.URL.Path == "/releases" }, TTL: 10 * time.Minute, ReplayHeaders: true,
+		}})
+		c := newCaller(t, client.Config{Base: api, Provider: p})
+		c.export(t.Context(), 1, 99, "k")
+		time.Sleep(time.Until(testStart.Add(56 * time.Minute)))
+		c.mustGet(t.Context(), "k", "/releases")
+		time.Sleep(5 * time.Minute)
+		c.mustGet(t.Context(), "k", "/releases")
+		wantBetween(t, "wait in a fresh hour", c.mustGet(t.Context(), "k", "/items"), 0, 5*time.Second)
+	})
+}
+
+func TestCacheHitsOnARouteDoNotHideItsMisses(t *testing.T) {
+	withAndWithout(t, client.Localeo(), func(t *testing.T, p client.Provider) {
+		api := quotatest.Localeo(quotatest.Config{Limit: 100, Latency: usualLatency, Cache: quotatest.Cache{
+			Match: func(*http.Request) bool { return true }, TTL: 10 * time.Minute,
+		}})
+		c := newCaller(t, client.Config{Base: api, Provider: p})
+		c.export(t.Context(), 1, 90, "k")
+		c.export(t.Context(), 1, 30, "k")
+		wantEqual(t, "failed", c.export(t.Context(), 32, 150, "k"), 0)
+		wantEqual(t, "refused", api.Counts().Refused, 0)
+	})
+}

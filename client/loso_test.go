@@ -239,3 +239,19 @@ func TestLosoLimiterThatComesBackEmptyIsBelieved(t *testing.T) {
 		wantBetween(t, "end", sinceStart(), 0, 20*time.Second)
 	})
 }
+
+func TestReplyThatCrossesMidnightDoesNotCostTheNewDay(t *testing.T) {
+	for _, left := range []int{0, 3} {
+		t.Run(strconv.Itoa(left), func(t *testing.T) {
+			withAndWithout(t, client.Loso(), func(t *testing.T, p client.Provider) {
+				api := quotatest.Loso(quotatest.Config{DailyLimit: 1000, Reports: quotatest.Reports{Match: isReportRequest, Duration: 3 * time.Second}})
+				api.Spend("k", 999-left)
+				time.Sleep(time.Until(testMidnight.Add(-time.Second)))
+				c := newCaller(t, client.Config{Base: api, Provider: p})
+				c.mustGet(t.Context(), "k", "/reports")
+				time.Sleep(2 * time.Hour)
+				wantEqual(t, "failed", c.export(t.Context(), 4, 50, "k"), 0)
+			})
+		})
+	}
+}

@@ -152,3 +152,12 @@ func TestLumirankBadKeyFailsNoOtherKeyOfTheBrand(t *testing.T) {
 		wantEqual(t, "refused", api.Counts().Refused, 0)
 	})
 }
+
+func TestLumirankWithoutItsPresetAnd128Workers(t *testing.T) {
+	for _, keys := range [][]string{{"a"}, {"a", "b", "c"}} {
+		runInBubble(t, strings.Join(keys, ""), func(t *testing.T) {
+			api := quotatest.Lumirank(quotatest.Config{Latency: usualLatency, Jitter: usualJitter})
+			wantEqual(t, "failed", newCaller(t, client.Config{Base: api}).export(t.Context(), 128, 1250, keys...), 0)
+		})
+	}
+}

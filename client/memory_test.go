@@ -88,3 +88,12 @@ func TestKeyWithCallsUnderWayIsKept(t *testing.T) {
 		wait()
 	})
 }
+
+func TestKeysWithBudgetsAreSmall(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		c := newCaller(t, client.Config{Base: losoReply(), EachKey: quota.Budget{PerMinute: 10, MaxConcurrent: 2}})
+		wantBetween(t, "bytes for each key", c.bytesPerKey(12_500), 1, 1023)
+		time.Sleep(10 * time.Minute)
+		wantEqual(t, "keys once idle", len(c.Status()), 0)
+	})
+}

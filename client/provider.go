@@ -5,6 +5,7 @@ import (
 	"math"
 	"net/http"
 	"slices"
+	"unicode/utf8"
 
 	"github.com/headroom/headroom/quota"
 )
@@ -82,8 +83,8 @@ func (p *Provider) validate() error {
 	}
 	for i, lane := range p.Lanes {
 		switch {
-		case lane.Name == "":
-			return fmt.Errorf("Lanes[%d].Name is empty", i)
+		case lane.Name == "" || !utf8.ValidString(lane.Name):
+			return fmt.Errorf("Lanes[%d].Name is %q: want some text", i, lane.Name)
 		case p.laneIndex(lane.Name) != i:
 			return fmt.Errorf("Lanes[%d].Name is %q, and so is an earlier lane's", i, lane.Name)
 		case lane.Max < 1:

@@ -2,10 +2,20 @@ package client
 
 import (
 	"container/heap"
+	"math/rand/v2"
 	"slices"
 	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
+)
+
+const (
+	// recheckInterval is the longest that a timer is trusted. Timers stand still
+	// while a machine is suspended, and the server's windows do not.
+	recheckInterval = time.Minute
+	// A store is polled less often the longer a call has waited, within these bounds.
+	quickestPoll = 50 * time.Millisecond
+	slowestPoll  = time.Second
 )
 
 // waits are the queues of one record, with the one timer that serves them.
@@ -115,9 +125,9 @@ func (h *host) next(now ledger.Time) *waiter {
 }
 
 // nextWake returns when the record's queues next need looking at, or zero if they
-// are all empty, which it also drops. A wait that is not firm is checked again
-// after poll, if that is set, and any wait after recheckInterval.
-func (ws *waits) nextWake(now ledger.Time, poll time.Duration) ledger.Time {
+// are all empty, which it also drops. If other processes share the record, no
+// reply of ours tells when they make room, so it has to be polled.
+func (ws *waits) nextWake(now ledger.Time, shared bool) ledger.Time {
 	ws.queues = slices.DeleteFunc(ws.queues, func(q *queue) bool { return q.len() == 0 })
 	if len(ws.queues) == 0 {
 		return 0
@@ -128,11 +138,12 @@ func (ws *waits) nextWake(now ledger.Time, poll time.Duration) ledger.Time {
 		if q.wait.Until != 0 {
 			at = min(at, q.wait.Until)
 		}
-		if poll > 0 && !q.wait.Firm {
-			at = min(at, now.Add(poll))
+		if shared && !q.wait.Firm {
+			poll := min(max(now.Sub(q.inOrder.waiters[0].since)/20, quickestPoll), slowestPoll)
+			at = min(at, now.Add(poll/2+rand.N(poll/2))) // Jitter keeps processes out of step.
 		}
 	}
-	return at
+	return max(at, now+1)
 }
 
 // A waiterHeap holds waiters in order of arrival (which is 0) or by due time (1).

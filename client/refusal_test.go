@@ -213,3 +213,9 @@ func TestProviderResponsesAreJudgedRefusalsOrNot(t *testing.T) {
 		})
 	}
 }
+
+func Test403WithARetryAfterOfZeroIsARefusal(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		newCaller(t, client.Config{Base: newScript(answerWith(403, "Retry-After", "0"), answerWith(200))}).mustGet(t.Context(), "k", "/")
+	})
+}

@@ -229,3 +229,31 @@ func TestAttemptTimeoutRetriesASilentServer(t *testing.T) {
 		wantEqual(t, "is a timeout", ok && timeout.Timeout(), true)
 	})
 }
+
+func TestCancellingABackoffLeavesIdleConnectionsOpen(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		base := &idleCloser{RoundTripper: answerWith(500)}
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second/2, cancel)
+		newCaller(t, client.Config{Base: base}).get(ctx, "k", "/")
+		wantEqual(t, "closes", base.calls, 0)
+	})
+}
+
+func TestLargeResponseComesBackWhenItsRetryIsNotAdmitted(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		large := strings.Repeat("0123456789", 20_000)
+		r := newCaller(t, client.Config{Base: answerWith(500).withBody(large), Budget: quota.Budget{PerDay: 1}}).get(t.Context(), "k", "/")
+		wantEqual(t, "status", r.status, 500)
+		wantEqual(t, "length", len(r.body), len(large))
+	})
+}
+
+func TestBackoffIsNotBegunWhenTheRetryCannotBeAdmitted(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var events eventLog
+		r := newCaller(t, client.Config{Base: answerWith(503, "Retry-After", "600"), Budget: quota.Budget{PerDay: 1}, OnEvent: events.add}).get(t.Context(), "k", "/")
+		wantEqual(t, "took", r.took, 0)
+		wantEqual(t, "retries reported", len(events.of(client.EventRetry)), 0)
+	})
+}

@@ -48,7 +48,7 @@ func (s *scheduler) arrive(w *waiter) state {
 	k.waiting++
 	k.usedAt = now
 	s.arrivals++
-	w.key, w.state, w.order, w.wait = k, deciding, s.arrivals, ledger.Wait{}
+	w.key, w.state, w.order, w.since, w.wait = k, deciding, s.arrivals, now, ledger.Wait{}
 	if w.request.Owner = s.owner; w.request.Background {
 		w.request.Reserve = s.reserve(k)
 	}
@@ -162,12 +162,13 @@ func (s *scheduler) finish(w *waiter) {
 // enter writes a waiter's reply in its books.
 func (s *scheduler) enter(w *waiter) {
 	h, books := w.key.host, w.key.books()
-	h.link.touch(w.key)
+	h.link.touch(w.key, w.repliedAt)
 	now := w.repliedAt + h.skew
 	refusal := books.Settle(now, &w.request, &w.ticket, &w.reply)
 	if w.failed() && !w.request.SlotOnly {
 		h.localize(&refusal)
 		w.left = aftermath{refusal, refusal.Until}
+		w.request.Since = 0 // It is only asking.
 		if next := books.Check(now, &w.request); next.Firm {
 			w.left.clearAt = max(refusal.Until, h.local(next.Until))
 		}

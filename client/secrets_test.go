@@ -82,3 +82,15 @@ func TestKeyPrintsAndEncodesWithoutItsSecret(t *testing.T) {
 	}
 	wantNoSecret(t, fmt.Sprintf("%+v", client.Config{Keys: []client.Key{key}}))
 }
+
+func TestEscapedSecretInAnUnusualParameterIsRedacted(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		shown := showEverything(t, inQuery("unusual"), []client.Key{{Name: "web", Secret: theSecret}})
+		wantEqual(t, "times that the secret is shown", strings.Count(shown, secretCore), 0)
+	})
+}
+
+func TestTransportPrintsWithoutSecrets(t *testing.T) {
+	c := newCaller(t, client.Config{Base: answerWith(200), Keys: []client.Key{{Name: "web", Secret: theSecret}}})
+	wantEqual(t, "times that the secret is shown", strings.Count(fmt.Sprintf("%+v", c.Transport), secretCore), 0)
+}

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"fmt"
 	"log/slog"
 	"net/http"
@@ -127,5 +128,15 @@ func TestHooksRunOutsideAnyLock(t *testing.T) {
 		})
 		c.mustGet(t.Context(), "k", "/")
 		wantEqual(t, "the hooks saw the status", looks > 0, true)
+	})
+}
+
+func TestCancelledBackoffReportsTheEndOfItsWait(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		var events eventLog
+		ctx, cancel := context.WithCancel(t.Context())
+		time.AfterFunc(time.Second/2, cancel)
+		newCaller(t, client.Config{Base: answerWith(500), OnEvent: events.add}).get(ctx, "k", "/")
+		wantEqual(t, "events", events.story(), "retry:backoff wait:backoff waited:backoff")
 	})
 }

@@ -23,13 +23,15 @@ const (
 
 // An update is one atomic step on the store: it enters some replies, and checks
 // some waiters. The store may run it several times, so nobody hears of its
-// outcome until commit. Its methods need scheduler.mu held, but for commit.
+// outcome until commit.
 type update struct {
 	*link
 	telling, asking []*waiter
 	records         []*record
 	names           []string
 
+	// failed is set when the update has been given up on.
+	failed bool
 	// ran is set when the rest holds the outcome of a run.
 	ran      bool
 	verdicts []verdict
@@ -55,9 +57,10 @@ func takeBatch[T any](list *[]T) []T {
 	return batch
 }
 
+// newUpdate gathers what there is to do, and returns nil if that is nothing.
 func newUpdate(l *link, now ledger.Time) *update {
-	u := &update{link: l, telling: takeBatch(&l.telling), asking: takeBatch(&l.asking)}
-	for _, w := range u.telling {
+	telling, asking := takeBatch(&l.telling), takeBatch(&l.asking)
+	for _, w := range telling {
 		for _, r := range w.key.records {
 			l.h.stir(r)
 		}
@@ -67,8 +70,12 @@ func newUpdate(l *link, now ledger.Time) *update {
 		if w == nil {
 			break
 		}
-		u.asking = append(u.asking, w)
+		asking = append(asking, w)
 	}
+	if len(telling)+len(asking)+len(l.backlog) == 0 {
+		return nil
+	}
+	u := &update{link: l, telling: telling, asking: asking}
 	slices.SortFunc(u.asking, (*waiter).compare)
 	for _, w := range slices.Concat(u.telling, u.asking) {
 		for _, r := range w.key.storedRecords() {
@@ -92,8 +99,13 @@ func (u *update) include(r *record) {
 	}
 }
 
-// change is what the store runs.
+// change locks. It is what the store runs.
 func (u *update) change(storeNow time.Time, records []quota.Record) error {
+	u.s.mu.Lock()
+	defer u.s.mu.Unlock()
+	if u.failed {
+		return errStoreSlow
+	}
 	u.rollBack()
 	u.ran = true
 	now := u.s.clock.now()

@@ -55,8 +55,9 @@ type waiter struct {
 	// abandoned is set if the call left while the store was being asked.
 	abandoned bool
 
-	// order is its place among all arrivals.
+	// order is its place among all arrivals, and since the time of its own.
 	order uint64
+	since ledger.Time
 	// From hurry on, precautions no longer hold it. At limit, it is turned away.
 	hurry, limit ledger.Time
 	// due is the next of those two.

@@ -1,10 +1,12 @@
 package fleettest_test
 
 import (
+	"context"
 	"testing"
 	"time"
 
 	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/internal/fleettest"
 	"github.com/headroom/headroom/quota"
 	"github.com/headroom/headroom/quota/quotatest"
 )
@@ -47,5 +49,44 @@ func TestALiveProcessKeepsItsSlotThroughALongCall(t *testing.T) {
 		}
 		expect(f, "the next call", other.get(inReport), nil)
 		expect(f, "most at once", f.server.Counts().Peak, 1)
+	})
+}
+
+func TestABusyProcessKeepsItsSlot(t *testing.T) {
+	inFleet(t, roomy, client.Config{Provider: oneSlot}, func(f *fleet) {
+		busy := f.startAll(1, fleettest.Health{Latency: 20 * ms})[0]
+		release, err := busy.hold(f.Context())
+		if err != nil {
+			f.Fatal(err)
+		}
+		defer release()
+		ctx, stop := context.WithCancel(client.WithKey(f.Context(), "another"))
+		defer stop()
+		for range 8 { // Staggered, so that the link always has something to do.
+			go work(ctx, []*process{busy}, 1, time.Minute)
+			time.Sleep(7 * ms)
+		}
+		time.Sleep(2 * lease)
+		_, err = f.start().hold(noWaits)
+		expectLimit(f.T, err)
+	})
+}
+
+func TestSlotsGoRoundTheFleet(t *testing.T) {
+	inFleet(t, quotatest.Config{Limit: 100000, Latency: 200 * ms}, client.Config{EachKey: quota.Budget{MaxConcurrent: 2}}, func(f *fleet) {
+		all := f.startAll(2, nearby)
+		go work(client.Background(f.Context()), all[:1], 8, time.Minute)
+		time.Sleep(time.Second)
+		expectBetween(f, "a user's call beside another process's batch job", timed(func() { all[1].spend(1) }), 0, 2*time.Second)
+	})
+}
+
+func TestAWaitForASlotIsQuiet(t *testing.T) {
+	inFleet(t, roomy, client.Config{Provider: oneSlot}, func(f *fleet) {
+		p := f.start()
+		release, _ := p.hold(f.Context())
+		time.AfterFunc(10*time.Minute, release)
+		expect(f, "error", p.get(inReport), nil)
+		expectBetween(f, "round trips", f.Stats().RoundTrips, 0, 2000)
 	})
 }

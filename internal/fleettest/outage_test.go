@@ -6,6 +6,7 @@ import (
 
 	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/internal/fleettest"
+	"github.com/headroom/headroom/quota"
 	"github.com/headroom/headroom/quota/quotatest"
 )
 
@@ -107,5 +108,43 @@ func TestAnUpdateWhoseReplyIsLostNeverFreesBudget(t *testing.T) {
 		time.Sleep(reconnection)
 		// The call in that update may be counted twice.
 		expectBetween(f, "left", f.start().drain(f.Context()), 29, 30)
+	})
+}
+
+func TestAShortOutageKeepsOthersSlots(t *testing.T) {
+	inFleet(t, roomy, client.Config{Provider: oneSlot}, func(f *fleet) {
+		all := f.acquaint(2)
+		release, _ := all[0].hold(f.Context())
+		defer release()
+		_, err := all[1].hold(noWaits)
+		expectLimit(f.T, err)
+		all[1].Set(down)
+		_, err = all[1].hold(noWaits)
+		expectLimit(f.T, err)
+	})
+}
+
+func TestABudgetTooSmallToShareWaitsForTheStore(t *testing.T) {
+	inFleet(t, roomy, client.Config{EachKey: quota.Budget{PerMinute: 10}}, func(f *fleet) {
+		var all []*process
+		for range 12 {
+			all = append(all, f.start())
+			all[len(all)-1].spend(1)
+		}
+		p := all[11]
+		p.Set(down)
+		time.Sleep(time.Minute)
+		time.AfterFunc(5*time.Minute, func() { p.Set(healthy) })
+		expectBetween(f, "a call", timed(func() { p.spend(1) }), 5*time.Minute, 5*time.Minute+reconnection)
+	})
+}
+
+func TestAWaitingCallSeesTheStoreReturn(t *testing.T) {
+	inFleet(t, roomy, perDay(100), func(f *fleet) {
+		p := f.acquaint(4)[0]
+		p.Set(down)
+		p.drain(f.Context())
+		time.AfterFunc(5*time.Second, func() { p.Set(healthy) })
+		expect(f, "a call with most of the budget left", p.get(f.Context()), nil)
 	})
 }

@@ -3,6 +3,7 @@ package fleettest_test
 import (
 	"bytes"
 	"encoding/base64"
+	"net/http"
 	"os"
 	"path/filepath"
 	"strings"
@@ -11,6 +12,7 @@ import (
 
 	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/internal/fleettest"
+	"github.com/headroom/headroom/internal/redistest"
 	"github.com/headroom/headroom/quota"
 	"github.com/headroom/headroom/quota/quotatest"
 )
@@ -137,4 +139,24 @@ func TestNoSecretIsStored(t *testing.T) {
 			})
 		})
 	}
+}
+
+func TestARedisKeyOfAnotherTypeIsNoFreshBudget(t *testing.T) {
+	redis := redistest.Start(t)
+	expectNoFreshBudget(t, place{Redis: []string{redis.Addr}}, func() {
+		c := redis.Client()
+		for _, key := range c.Keys(t.Context(), "*budget*").Val() {
+			c.Del(t.Context(), key)
+			c.LPush(t.Context(), key, "x")
+		}
+	})
+}
+
+func TestACounterNameThatIsNotUTF8(t *testing.T) {
+	config := client.Config{Provider: oneSlot, Counter: func(*http.Request) string { return "caf\xe9" }}
+	inFleet(t, quotatest.Config{Limit: 5}, config, func(f *fleet) {
+		p := f.startAll(1, fleettest.Health{Reruns: 1})[0]
+		expect(f, "first", p.get(inReport), nil)
+		expect(f, "second", p.get(client.WithMaxWait(inReport, time.Minute)), nil)
+	})
 }

@@ -132,3 +132,11 @@ func TestACronJobIsOneClient(t *testing.T) {
 		expect(f, "refused", f.server.Counts().Refused, 0)
 	})
 }
+
+func TestASpentDayWithNoHeadersDoesNotSlowTheNext(t *testing.T) {
+	inFleet(t, quotatest.Config{Headers: quotatest.NoHeaders, DailyLimit: 200, Latency: 100 * ms}, client.Config{MaxWait: 48 * time.Hour}, func(f *fleet) {
+		p := f.start()
+		p.spend(201)
+		expectBetween(f, "100 calls on the second day", timed(func() { p.spend(100) }), 0, 10*time.Minute)
+	})
+}

@@ -17,6 +17,8 @@ const (
 	// shortWait is the longest wait that is better than the risk of a refusal,
 	// and short enough that a refusal does little harm.
 	shortWait = 2 * time.Minute
+	// severalLost is how many lost requests in a row suggest that none arrived.
+	severalLost = 3
 )
 
 // A demand is a request as a window sees it.
@@ -33,10 +35,7 @@ func (w *Window) check(d *demand) Wait {
 	left := w.left(d.now)
 	switch {
 	case !w.Known:
-		if w.Unit == quota.Requests && w.Limit > 0 && d.flying >= max(1, w.Limit-int(w.Doubt)) {
-			return Wait{Reason: quota.ReasonProbe}
-		}
-		return Wait{}
+		return w.checkLapsed(d)
 	case left <= 0 && (d.now < w.end() || !w.Reset.known()):
 		return w.checkEmpty(d)
 	case w.Unit != quota.Requests:
@@ -61,6 +60,21 @@ func (w *Window) check(d *demand) Wait {
 	return Wait{}
 }
 
+// checkLapsed keeps requests within the limit of a window whose count is unknown.
+func (w *Window) checkLapsed(d *demand) Wait {
+	if w.Unit != quota.Requests || w.Limit == 0 {
+		return Wait{}
+	}
+	left := w.Limit - int(w.Doubt)
+	if until := d.counter.DoneAt.Add(w.Reset.Span + time.Second); left <= 0 && w.Limit < severalLost && d.now < until {
+		return Wait{Reason: quota.ReasonWindow, Until: until, Firm: true} // Lost requests may have spent it.
+	}
+	if d.flying >= max(1, left) {
+		return Wait{Reason: quota.ReasonProbe}
+	}
+	return Wait{}
+}
+
 // checkEmpty holds a request on a window with nothing left that we can count on.
 func (w *Window) checkEmpty(d *demand) Wait {
 	if w.isInDoubt(d.now) {
@@ -80,8 +94,7 @@ func (w *Window) checkEmpty(d *demand) Wait {
 // were all counted, and it would take long to sit that out. After an outage in
 // front of the server's limiter, none was.
 func (w *Window) isInDoubt(now Time) bool {
-	const several = 3
-	return w.Said >= several && w.end().Sub(now) > shortWait
+	return w.Said >= severalLost && w.end().Sub(now) > shortWait
 }
 
 // await holds a request until more than keep is left, which is by latest if

@@ -154,7 +154,8 @@ func (w *Window) refuse(o *outcome, until Time) {
 	case t.dripped:
 		w.Refill.disprove()
 	case t.probe && w.Rounding == Up && w.Reset.Grid != 0:
-		w.Rounding = Down
+		w.Rounding, w.Refill = Down, Refill{}
+		w.Reset.Life += time.Second
 	case t.probe && w.Reset.Ended != 0 && t.sent.Sub(w.Reset.Ended) < resetSlack:
 		w.Rounding = Late
 	case w.left(o.now) > o.flying+1 && w.Unit == quota.Requests:

@@ -39,6 +39,9 @@ func (b *Books) Take(now Time, r *Request) Ticket {
 	if t.Lane != "" && t.Lane == r.Held {
 		t.Lane = heldLane
 	}
+	if t.Lane != "" {
+		account.Fleet.endTurn(r, t.Lane)
+	}
 	if r.SlotOnly {
 		account.Flights.add(t.use)
 		return t

@@ -68,13 +68,13 @@ func (c *Counter) limits(now Time, r *Request, l *Ledger) (wait Wait) {
 		wait = c.Block.check(now, r)
 	}
 	d := demand{Request: r, now: now, flying: l.Flights.on(c.Name), counter: c}
-	uncounted := c.Silence.covers(r.Route)
+	uncounted := c.Silence.covers(r.Route) && slices.ContainsFunc(c.Windows, func(w Window) bool { return w.Reset.Span <= shortWait })
 	for i := range c.Windows {
 		w := &c.Windows[i]
 		if w.isOver(now, d.flying) {
 			c.Probe.ask(w.lapse())
 		}
-		if !uncounted || w.isSpent(now) || w.end().Sub(now) > shortWait {
+		if !uncounted || w.isSpent(now) {
 			if own := w.check(&d); own.Holds() {
 				own.Window = w.Name
 				wait.Merge(own)

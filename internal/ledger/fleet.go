@@ -17,8 +17,9 @@ const (
 // Members are the processes that share a stored ledger. A ledger in memory has none.
 type Members struct {
 	// Born tells this record from an earlier one that the store has lost.
-	Born Time     `json:"born"`
-	Seen []Member `json:"seen,omitempty"`
+	Born  Time     `json:"born"`
+	Seen  []Member `json:"seen,omitempty"`
+	Turns []Turn   `json:"turns,omitempty"`
 	// Alone is set, and never stored, while the store is out of reach.
 	Alone bool `json:"alone,omitzero"`
 }
@@ -43,8 +44,8 @@ func (m *Members) cutOff() int {
 	return max(1, len(m.Seen))
 }
 
-// slots returns how many of n slots are ours to fill. Zero is no cap.
-func (m *Members) slots(n int) int { return max(min(n, 1), n/m.cutOff()) }
+// IsShared reports whether other processes have lately used the ledger.
+func (l *Ledger) IsShared() bool { return l.Fleet != nil && len(l.Fleet.Seen) > 1 }
 
 func (m *Members) seen(owner Owner) Time {
 	for _, member := range m.Seen {
@@ -68,30 +69,30 @@ func (l *Ledger) Renew(now Time, self Owner) {
 	if renew {
 		m.Seen = append(m.Seen, Member{self, now})
 	}
-	l.dropFlights(func(owner Owner) bool { return now.Sub(m.seen(owner)) > Lease })
+	l.dropFlights(now, self)
 }
 
 // dropFlights gives up on requests whose replies we will never hear of.
-func (l *Ledger) dropFlights(lost func(Owner) bool) {
+func (l *Ledger) dropFlights(now Time, self Owner) {
 	l.Flights = slices.DeleteFunc(l.Flights, func(f Flight) bool {
-		if !lost(f.Owner) {
+		if f.Owner == self || now.Sub(l.Fleet.seen(f.Owner)) <= Lease {
 			return false
 		}
 		if c := l.find(f.Counter); c != nil && !f.SlotOnly {
 			c.Done += f.N
-			c.doubt(c.DoneAt, f.N)
+			c.doubt(now, f.N)
 		}
 		return true
 	})
 }
 
 // CutOff prepares the ledger to be used without its store.
-func (l *Ledger) CutOff(self Owner) {
+func (l *Ledger) CutOff(now Time, self Owner) {
 	if l.Fleet == nil {
 		l.Fleet = &Members{}
 	}
 	l.Fleet.Alone = true
-	l.dropFlights(func(owner Owner) bool { return owner != self })
+	l.dropFlights(now, self)
 }
 
 // Merge adds to a ledger just read from the store what this process knows

@@ -56,13 +56,10 @@ func (l *Ledger) laneFor(r *Request) string {
 	return ""
 }
 
-// inLane counts the slots in use. Requests that were sent before their route
-// joined the lane use them too.
-func (l *Ledger) inLane(name string) int {
-	learned := l.lane(name)
-	return l.Flights.count(func(f *Flight) bool {
-		return f.Lane == name || f.Lane == "" && learned != nil && slices.Contains(learned.Routes, f.Route)
-	})
+// has reports whether a request uses a slot of the named lane, of which n is
+// what was learned, or nil. One that was sent before its route joined does too.
+func (n *Lane) has(f *Flight, name string) bool {
+	return f.Lane == name || f.Lane == "" && n != nil && slices.Contains(n.Routes, f.Route)
 }
 
 func (l *Ledger) checkLane(now Time, r *Request, rules *Rules) Wait {
@@ -71,8 +68,8 @@ func (l *Ledger) checkLane(now Time, r *Request, rules *Rules) Wait {
 		return Wait{}
 	}
 	full := Wait{Reason: quota.ReasonLane, Window: name, Part: Part{Lane: name}}
-	size := l.Fleet.slots(rules.Lanes[name])
-	if learned := l.lane(name); learned != nil && now < learned.keepUntil() {
+	size, learned := rules.Lanes[name], l.lane(name)
+	if learned != nil && now < learned.keepUntil() {
 		if now < learned.Until {
 			full.Until, full.Firm = learned.Until, true
 			return full
@@ -83,7 +80,7 @@ func (l *Ledger) checkLane(now Time, r *Request, rules *Rules) Wait {
 		}
 		size = min(cmp.Or(size, room), room)
 	}
-	if name == r.Held || size == 0 || l.inLane(name) < size {
+	if name == r.Held || size == 0 || l.free(now, r, slots{name, size, func(f *Flight) bool { return learned.has(f, name) }}) > 0 {
 		return Wait{}
 	}
 	return full
@@ -106,6 +103,7 @@ func (l *Ledger) crowd(o *outcome) Wait {
 	if after := o.Report.RetryAfter; after.Known {
 		pause = min(padded(after), distant)
 	}
-	lane.Room, lane.RefusedAt, lane.Until = max(1, l.inLane(name)), o.now, max(lane.Until, o.now.Add(pause))
+	running := l.Flights.count(func(f *Flight) bool { return lane.has(f, name) })
+	lane.Room, lane.RefusedAt, lane.Until = max(1, running), o.now, max(lane.Until, o.now.Add(pause))
 	return Wait{Reason: quota.ReasonLane, Window: name, Until: lane.Until, Firm: true}
 }

@@ -2,7 +2,9 @@ package ledger
 
 import (
 	"slices"
+	"strconv"
 	"time"
+	"unicode/utf8"
 
 	"github.com/headroom/headroom/quota"
 )
@@ -56,6 +58,9 @@ func (l *Ledger) find(name string) *Counter {
 func (l *Ledger) counter(name string) *Counter {
 	if c := l.find(name); c != nil {
 		return c
+	}
+	if !utf8.ValidString(name) { // It would not come back from a store unchanged.
+		return l.counter(strconv.Quote(name))
 	}
 	if len(l.Counters) >= maxCounters {
 		idlest := slices.MinFunc(l.Counters, func(a, b *Counter) int { return int(a.keepUntil().Sub(b.keepUntil()) / time.Second) })

@@ -19,6 +19,9 @@ const (
 	// as that was measured on, within these bounds, and ever faster from there.
 	shortestRun = 30
 	longestRun  = 60
+	// longestWindow is the longest wait that is worth pacing to avoid. Spreading
+	// calls over an hour or a day would slow jobs that fit in it.
+	longestWindow = 20 * time.Minute
 	// paceLife is the least that a pace outlives the last refusal.
 	paceLife = 5 * time.Minute
 )
@@ -83,8 +86,10 @@ func (p *Pace) refused(o *outcome, until Time) {
 	back := o.now.Add(o.Report.RetryAfter.In)
 	switch {
 	case p.Served == 0:
-	case p.isMeasured() && !p.Stopped && p.Served >= sustained && scale(p.Gap, 1.01) >= p.Safe:
-		// We were no faster than is safe, so the rate was not the cause. Slowing
+	case o.Report.RetryAfter.In > longestWindow:
+		p.Served = 0
+	case p.isMeasured() && !p.Stopped && p.Served >= sustained && scale(p.Gap, caution) >= p.Safe:
+		// We were within the measured rate, so that was not the cause. Slowing
 		// further on every such refusal would end in a standstill.
 		p.Run, p.Served = 0, 0
 	default:
@@ -141,7 +146,7 @@ func (p *Pace) take(now Time, r *Request) (lapsed bool) {
 
 // lapsesAt allows a slow pace the time to find the limit again.
 func (p *Pace) lapsesAt() Time {
-	return p.Resume.Add(paceLife + time.Duration(200+3*p.Run)*p.Safe)
+	return p.Resume.Add(paceLife + min(time.Duration(200+3*p.Run)*p.Safe, 2*time.Hour))
 }
 
 func (p *Pace) served(o *outcome) {

@@ -74,7 +74,7 @@ func (f *Refill) become(kind RefillKind) { f.Kind, f.Log = kind, nil }
 func (f *Refill) see(w *Window, r *reading) {
 	switch missing := w.Limit - r.left; {
 	case !f.isOpen(w, r):
-	case r.now < w.Reset.Trial && r.left > w.Said && r.overlap+r.flying == 0:
+	case r.now < w.Reset.Trial && r.left > w.Said && !r.opens() && r.overlap+r.flying == 0:
 		f.become(Bucket) // Some has come back, and sooner than any window could end.
 	case r.opens(), f.WhenFull != 0 && missing <= w.Limit/3:
 		f.WhenFull = max(f.WhenFull, r.Reset.In+r.Reset.Step)
@@ -95,13 +95,13 @@ func (f *Refill) open(w *Window, r *reading) {
 		switch {
 		case f.Kind == AtReset && r.left <= w.Limit/10 && r.Reset.In >= span*2/3:
 			f.become(SlidingCounter) // It names a whole new window, and has nothing in it yet.
-		case f.Log == nil:
+		case !r.Refused:
 			f.Kind = SlidingLog
 		}
 	}
 	if w.Reset.Life+r.Reset.Step <= max(span, r.Reset.In) {
 		f.Log = nil // What we took for its length was a part of a window on the clock.
-	} else if f.Kind == SlidingLog && f.Log == nil {
+	} else if f.Kind == SlidingLog && f.Log == nil && !r.Refused {
 		f.Log = &Log{Life: w.Reset.Life}
 		f.Log.add(r.now, w.Limit-r.left+r.overlap)
 	}

@@ -33,8 +33,9 @@ type Request struct {
 	// Reserve is the share of each window that a Background request leaves,
 	// unless the window's own budget says otherwise.
 	Reserve float64
-	// Hurry is when precautions stop holding it, and only real limits do.
-	Hurry Time
+	// Since is when it began to wait, and Hurry when precautions stop holding
+	// it and only real limits do.
+	Since, Hurry Time
 }
 
 func (r *Request) hurried(now Time) bool { return now >= r.Hurry }

@@ -62,10 +62,10 @@ func (s *Reset) bound(r *reading, rounding *Rounding) {
 	shorter := longer - time.Second
 	s.Life, s.Due = longer, r.now.Add(longer)
 	if rounding.isOpen() && !r.fixed && shorter > 0 && shorter <= shortWindow {
-		if r.Reset.Absolute {
-			rounding.judgeInstant(s, r)
-		} else {
+		if !r.Reset.Absolute {
 			s.Trial = r.now.Add(shorter)
+		} else if shorter <= briefWindow {
+			rounding.judgeInstant(s, r)
 		}
 	}
 	if *rounding == Up && shorter > 0 {

@@ -6,6 +6,9 @@ const (
 	// shortWindow is the longest window in which a second of waiting too long
 	// is worth a trial.
 	shortWindow = 10 * time.Second
+	// briefWindow is the longest in which that second costs a quarter of the
+	// quota, and is worth the risk of one refusal.
+	briefWindow = 3 * time.Second
 	// witnessLead is how much later than the trial a server that rounds down
 	// must be known to reset, for the trial's reply to come back in time.
 	witnessLead = 400 * time.Millisecond
@@ -66,16 +69,16 @@ func (g *Rounding) judge(s *Reset, r *reading, refilled bool) {
 	}
 }
 
-// judgeInstant deals with a server that names the instant of its reset. If it
-// keeps its word, it rounds that up, so no trial is needed. The earlier end is
-// still wrong for windows on the clock, which show by ending on a grid at least
-// as wide as they are long.
+// judgeInstant deals with a brief window whose server names the instant of its
+// reset. It takes that to be rounded up, which spares the request that a trial
+// leaves unused, and costs one refusal if it is wrong. It is always wrong for
+// windows on the clock, which show by ending on a grid as wide as they are long.
 func (g *Rounding) judgeInstant(s *Reset, r *reading) {
 	instant := r.now.Add(r.Reset.In)
-	if instant%Time(time.Second) != 0 {
+	if instant%Time(time.Second) != 0 || r.Reset.In <= 0 {
 		return // It is on a clock that differs from ours.
 	}
-	second, length := uint32(instant/Time(time.Second)), uint32(s.Life/time.Second)
+	second, length := uint32(instant/Time(time.Second)), uint32((r.Reset.In+time.Second-1)/time.Second)
 	if s.Grid == 0 && second%length == 0 {
 		s.Due = 0 // Opening the next window on time would keep any window on the grid.
 	}

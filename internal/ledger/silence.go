@@ -6,8 +6,8 @@ const silentRun = 16
 
 // Silence notices replies that carry no count, because a cache served them or
 // the limiter is down. The last count stays true for other routes, but it stops
-// slowing those that it evidently does not govern, in windows that end soon
-// enough for a wrong guess to cost little.
+// slowing those that it evidently does not govern, provided that a short window
+// would keep the cost of a wrong guess low.
 type Silence struct {
 	Run uint32 `json:"run,omitzero"`
 	// Routes is a Bloom filter of the routes in the run.

@@ -91,6 +91,9 @@ func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) 
 		left := l.left(p, limit)
 		res := reserve{share: share, limit: limit / l.Fleet.cutOff(), length: calendar[i].length, gone: p.End}
 		switch {
+		case left == 0 && p.Used+int(p.Owed) < limit:
+			// Only our share is spent, and the store may soon be back.
+			wait.Merge(Wait{Reason: quota.ReasonBudget, Window: calendar[i].name, Until: p.End})
 		case left == 0:
 			wait.Merge(Wait{Reason: quota.ReasonBudget, Window: calendar[i].name, Until: p.End, Firm: true, Drain: Drain{Batch: limit, Every: calendar[i].length}})
 		case left <= res.at(now):
@@ -101,19 +104,19 @@ func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) 
 		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: "second", Until: l.Tally.Next, Firm: true, Drain: Drain{Batch: 1, Every: l.interval(b)}})
 	}
 	if b.MaxConcurrent > 0 {
-		wait.Merge(l.checkSlots(now, l.Fleet.slots(b.MaxConcurrent), share))
+		wait.Merge(l.checkSlots(now, r, b.MaxConcurrent, share))
 	}
 	return wait
 }
 
 // checkSlots applies MaxConcurrent. A slot that is kept is wasted, not put off,
 // so there is a reserve only while other calls are being made.
-func (l *Ledger) checkSlots(now Time, slots int, share float64) Wait {
-	free := slots - l.Flights.count(func(f *Flight) bool { return !f.SlotOnly })
+func (l *Ledger) checkSlots(now Time, r *Request, size int, share float64) Wait {
+	free := l.free(now, r, slots{size: size, inUse: func(f *Flight) bool { return !f.SlotOnly }})
 	if free <= 0 {
 		return Wait{Reason: quota.ReasonBudget, Window: "concurrent"}
 	}
-	if l.Tally != nil && now < l.Tally.KeepSlots && free <= (reserve{share: share, limit: slots}).at(now) {
+	if l.Tally != nil && now < l.Tally.KeepSlots && free <= (reserve{share: share, limit: size}).at(now) {
 		return Wait{Reason: quota.ReasonReserve, Window: "concurrent", Until: l.Tally.KeepSlots}
 	}
 	return Wait{}
@@ -124,6 +127,7 @@ func (l *Ledger) spend(now Time, r *Request, b *quota.Budget) {
 		l.Tally = new(Tally)
 	}
 	t := l.Tally
+	l.Fleet.endTurn(r, "")
 	for i, limit := range caps(b) {
 		if limit == 0 {
 			continue

@@ -47,6 +47,14 @@ func newReading(w *quota.Window, o *outcome) *reading {
 	r := reading{outcome: o, Window: w, left: w.Remaining.N}
 	if d := w.Reset; d.Known {
 		r.lo, r.hi = o.ticket.sent.Add(d.In-d.Step), o.now.Add(d.In+d.Step)
+		switch {
+		case !d.Absolute || d.Step != time.Second:
+		case d.In%time.Second == 0:
+			r.lo = r.lo.Add(-d.Step) // It was measured from Date, which is rounded too.
+		case d.In > briefWindow+d.Step:
+			// Clocks can differ by most of a second without Date showing it.
+			r.hi = o.now.Add((d.In + time.Second - 1).Truncate(time.Second) + d.Step)
+		}
 	}
 	return &r
 }
@@ -176,6 +184,9 @@ func (w *Window) fall(r *reading, before bool) {
 	switch {
 	case w.Refill.Kind == Bucket:
 		w.Reset.move(r)
+	case r.overlap > 0 && w.Reset.Span <= shortWindow && w.Limit > 0 && int(w.Reset.Spent) >= w.Limit-r.left:
+		// The count does not include all of ours, so they straddled a reset.
+		w.Reset.widen(r)
 	case before || fell && r.overlap == 0:
 		w.Reset.narrow(r, w.Rounding != Late)
 	default:
@@ -191,7 +202,8 @@ func (w *Window) rise(r *reading, before bool) (fits bool) {
 	gain := r.left - r.overlap - w.Said
 	overtaken := r.overlap > 0 && r.ticket.sent <= w.At
 	switch {
-	case before && gain > w.couldRefill(r) && (!overtaken || !w.shared(r.now)):
+	case before && !overtaken && gain > w.couldRefill(r),
+		before && !w.shared(r.now) && gain-r.flying > w.couldRefill(r):
 		return false
 	case gain <= 0 || overtaken:
 		w.Doubt += int32(b2i(w.Refill.drips()))

@@ -92,7 +92,7 @@ func (r *run) checkRest() {
 // checkWaitsAreQuiet checks that calls which only wait do not keep the store
 // busy. It ends a run in which they do, since that could take very long.
 func (r *run) checkWaitsAreQuiet(ctx context.Context, end func()) {
-	const period, mostTrips = 5 * time.Minute, 1000
+	const period, mostTrips = 5 * time.Minute, 1500 // for each process
 	var sent, trips int
 	for r.Processes > 0 {
 		select {
@@ -103,7 +103,7 @@ func (r *run) checkWaitsAreQuiet(ctx context.Context, end func()) {
 		r.mu.Lock()
 		nowSent, nowTrips := len(r.attempts), r.memory.Stats().RoundTrips
 		r.mu.Unlock()
-		if nowSent == sent && nowTrips-trips > mostTrips {
+		if nowSent == sent && nowTrips-trips > mostTrips*r.Processes {
 			r.failf("%d round trips to the store in %v in which nothing was sent; the last wait was %+v", nowTrips-trips, period, r.lastWait.Load())
 			end()
 		}

@@ -228,7 +228,9 @@ func (s *scenario) budgetOf(key int) quota.Budget {
 // describe truly, and nobody else draws on them.
 func (s *scenario) isHonest() bool {
 	c := &s.Server
-	return c.Algorithm <= quotatest.FixedFromFirst && c.Headers != quotatest.NoHeaders &&
+	// This one refuses calls for a good part of each window after the instant that it named.
+	namesTooEarly := c.Algorithm == quotatest.FixedFromFirst && c.Headers == quotatest.EpochHeaders && c.RoundDown && c.Window <= 4*time.Second
+	return !namesTooEarly && c.Algorithm <= quotatest.FixedFromFirst && c.Headers != quotatest.NoHeaders &&
 		!c.ConstantReset && c.PerSecond == 0 && s.Stranger == 0
 }
 

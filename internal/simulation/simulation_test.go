@@ -5,10 +5,14 @@ import (
 	"fmt"
 	"log"
 	"math/rand/v2"
+	"net/http"
 	"strings"
 	"testing"
+	"time"
 
 	"pgregory.net/rapid"
+
+	"github.com/headroom/headroom/quota/quotatest"
 )
 
 var (
@@ -81,4 +85,17 @@ func (a *attempt) counts() (values []string) {
 		values = append(values, a.header.Values(name)...)
 	}
 	return values
+}
+
+func TestALostReplyMayHaveSpentTheNewWindow(t *testing.T) {
+	get := func(at time.Duration, mishaps ...mishap) call {
+		return call{At: at, Method: http.MethodGet, Path: "/items", Mishaps: mishaps}
+	}
+	r := play(t, &scenario{
+		Server: quotatest.Config{Limit: 1, Window: 10 * time.Second, Latency: 10 * ms}, Keys: []key{{}}, LaneMax: 1,
+		Calls: []call{get(0), get(12*time.Second, lostReply)},
+	})
+	if r.server.Counts().Refused > 0 {
+		t.Error(r.trace())
+	}
 }

@@ -2,7 +2,6 @@ package redisstore_test
 
 import (
 	"context"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
@@ -116,8 +115,8 @@ func TestValuesThatOthersLeft(t *testing.T) {
 
 	client.Del(t.Context(), countKey)
 	client.LPush(t.Context(), countKey, "a list")
-	if err := storetest.Count(t.Context(), store, 0); err == nil || !strings.Contains(err.Error(), countKey) {
-		t.Errorf("got %v, want an error that names the key", err)
+	if got := storetest.Get(t, store, "count"); string(got) != "WRONGTYPE" {
+		t.Errorf("a list was read as %q", got)
 	}
 }
 

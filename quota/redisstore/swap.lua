@@ -18,7 +18,10 @@ local writes, someoneFirst = false, false
 for i = 1, count do
   local data = redis.pcall('GET', KEYS[2*i-1])
   if type(data) == 'table' then
-    return redis.error_reply(data.err .. ': ' .. KEYS[2*i-1])
+    if not string.find(data.err, 'WRONGTYPE') then
+      return redis.error_reply(data.err .. ': ' .. KEYS[2*i-1])
+    end
+    data = 'WRONGTYPE' -- It is a damaged record, not an outage.
   end
   reply[i+2] = data
   right = right and data == (ARGV[4*i+1] == '1' and ARGV[4*i+2])

@@ -1,0 +1,80 @@
+package ledger
+
+import (
+	"slices"
+	"time"
+)
+
+const (
+	// turnLife is how long a process's turn outlives its last look at the ledger.
+	turnLife = 3 * time.Second
+	// turnSlack is how much longer it must have waited to go first. Passing a
+	// slot between processes takes a poll, so not every slot is passed.
+	turnSlack = 250 * time.Millisecond
+)
+
+// slots are a cap on requests at once: a lane, or with no name, MaxConcurrent.
+type slots struct {
+	lane  string
+	size  int
+	inUse func(*Flight) bool
+}
+
+// A Turn is a process's place in line for a slot. Without it, the process that
+// frees a slot would always be the first to see it.
+type Turn struct {
+	Owner      Owner  `json:"owner"`
+	Lane       string `json:"lane,omitzero"`
+	Background bool   `json:"background,omitzero"`
+	// Since is when its oldest request began to wait.
+	Since Time `json:"since"`
+	Until Time `json:"until"`
+}
+
+func (t *Turn) isOf(r *Request, lane string) bool {
+	return t.Owner == r.Owner && t.Lane == lane && t.Background == r.Background
+}
+
+func (t *Turn) isAheadOf(r *Request, lane string) bool {
+	if t.Owner == r.Owner || t.Lane != lane {
+		return false
+	}
+	if t.Background != r.Background {
+		return r.Background
+	}
+	return t.Since.Add(turnSlack) < r.Since
+}
+
+// free returns how many of the slots the request could take. If none, its
+// process gets in line.
+func (l *Ledger) free(now Time, r *Request, s slots) int {
+	free := s.size - l.Flights.count(s.inUse)
+	m := l.Fleet
+	switch {
+	case !l.IsShared():
+		return free
+	case m.Alone:
+		own := l.Flights.count(func(f *Flight) bool { return f.Owner == r.Owner && s.inUse(f) })
+		return min(free, max(1, s.size/m.cutOff())-own)
+	}
+	m.Turns = slices.DeleteFunc(m.Turns, func(t Turn) bool { return t.Until <= now })
+	for i := range m.Turns {
+		free -= b2i(m.Turns[i].isAheadOf(r, s.lane))
+	}
+	if free <= 0 && r.Since != 0 {
+		i := slices.IndexFunc(m.Turns, func(t Turn) bool { return t.isOf(r, s.lane) })
+		if i < 0 {
+			m.Turns = append(m.Turns, Turn{r.Owner, s.lane, r.Background, r.Since, now.Add(turnLife)})
+		} else if m.Turns[i].Until.Sub(now) < turnLife*2/3 {
+			m.Turns[i].Until = now.Add(turnLife)
+		}
+	}
+	return free
+}
+
+// endTurn notes that a request has got its slot.
+func (m *Members) endTurn(r *Request, lane string) {
+	if m != nil {
+		m.Turns = slices.DeleteFunc(m.Turns, func(t Turn) bool { return t.isOf(r, lane) })
+	}
+}
