@@ -27,7 +27,7 @@ func (s *scheduler) dispatch(h *host, now ledger.Time) {
 // its books, and place or else uncheck must follow.
 func (s *scheduler) check(w *waiter, now ledger.Time) ledger.Wait {
 	k, h, books := w.key, w.key.host, w.key.books()
-	h.link.touch(k, now)
+	h.link.touch(w, now)
 	w.request.Since, w.request.Hurry, w.request.Backlog = w.since+h.skew, w.hurry+h.skew, k.waiting > 1
 	w.request.Held = w.hold.laneOn(k.records[ledger.Account], w.request.Lane)
 	wait := books.Check(now+h.skew, &w.request)

@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"fmt"
+	"slices"
 	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
@@ -11,13 +12,14 @@ import (
 
 const (
 	// storeTimeout is the longest that calls wait for the store before they go
-	// on without it. It is then tried each reconnectInterval, and taken back
-	// once it answers within reconnectTimeout.
-	storeTimeout      = time.Second
-	reconnectInterval = time.Second
-	reconnectTimeout  = storeTimeout / 2
-	// maxPings bounds the goroutines that a store which never returns can keep.
-	maxPings = 64
+	// on without it.
+	storeTimeout = time.Second
+
+	// A rush is rushRun replies, each within rushGap of the last. Its routine
+	// replies reach the store within flushDelay.
+	rushRun    = 32
+	rushGap    = 2 * time.Millisecond
+	flushDelay = 20 * time.Millisecond
 )
 
 var errStoreSlow = fmt.Errorf("headroom: the store did not answer in time: %w", context.DeadlineExceeded)
@@ -35,13 +37,14 @@ type link struct {
 	touched map[*record]struct{}
 	// backlog are those of them that go into the next updates.
 	backlog []*record
-	// running is set while a goroutine makes updates, and renewing while a
+	// running is set while a goroutine makes updates, and the other two while a
 	// timer will start one.
-	running, renewing bool
-	// While the store is down, pinger tries it, and pings are the tries under way.
-	down   bool
-	pinger *time.Timer
-	pings  int
+	running, renewing, flushing bool
+	// rush is how many replies have come in quick succession, the last at repliedAt.
+	rush      int
+	repliedAt ledger.Time
+	// outage is nil while the store answers.
+	outage *outage
 }
 
 // stored is a record's place in the store.
@@ -53,28 +56,56 @@ type stored struct {
 
 func newLink(s *scheduler, h *host) *link { return &link{s: s, h: h, touched: map[*record]struct{}{}} }
 
-func (l *link) isUp() bool { return l != nil && !l.down }
+func (l *link) isUp() bool { return l != nil && l.outage == nil }
 
 func (l *link) ask(w *waiter) {
 	l.asking = append(l.asking, w)
 	l.wake()
 }
 
+// tell hands a reply to the store. In a rush of calls one that changes little
+// goes with the next admission, and its call does not wait for that.
 func (l *link) tell(w *waiter) {
-	l.telling = append(l.telling, w)
-	l.wake()
-}
-
-// touch prepares a key's records to be used while the store is down.
-func (l *link) touch(k *key, now ledger.Time) {
-	if l == nil || !l.down {
+	if l.rush++; w.repliedAt.Sub(l.repliedAt) > rushGap {
+		l.rush = 0
+	}
+	l.repliedAt = w.repliedAt
+	if l.rush < rushRun || len(l.h.stirred) > 0 || !w.isRoutine() {
+		l.telling = append(l.telling, w)
+		l.wake()
 		return
 	}
-	for _, r := range k.storedRecords() {
-		if r != nil {
-			r.CutOff(now+l.h.skew, l.s.owner)
-			l.touched[r] = struct{}{}
-		}
+	l.telling = append(l.telling, w.copyOfReply())
+	w.state = idle
+	if !l.flushing {
+		l.flushing = true
+		time.AfterFunc(flushDelay, l.flush)
+	}
+}
+
+// isRoutine reports whether nothing would be lost with the waiter's reply: it
+// is a success that frees no slot and shows plenty left.
+func (w *waiter) isRoutine() bool {
+	books := w.key.books()
+	return !w.failed() && !books.HoldsSlot(&w.ticket) && !slices.ContainsFunc(w.reply.Report.Windows, func(said quota.Window) bool {
+		return !said.Limit.Known || said.Remaining.N < said.Limit.N/2
+	})
+}
+
+// copyOfReply returns a waiter that can be settled after w's call has gone.
+func (w *waiter) copyOfReply() *waiter {
+	c, report := *w, w.reply.Report
+	c.wake, c.detached = nil, true
+	c.reply.Report = &quota.Report{Windows: slices.Clone(report.Windows), Counter: report.Counter}
+	return &c
+}
+
+// flush locks, and sends the replies that no admission came to carry.
+func (l *link) flush() {
+	l.s.mu.Lock()
+	defer l.s.mu.Unlock()
+	if l.flushing = false; len(l.telling) > 0 {
+		l.wake()
 	}
 }
 
@@ -135,7 +166,7 @@ func (l *link) begin() *update {
 func (l *link) renew() {
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
-	if l.renewing = false; !l.down {
+	if l.renewing = false; l.isUp() {
 		l.resend()
 	}
 }
@@ -146,64 +177,4 @@ func (l *link) resend() {
 		l.backlog = append(l.backlog, r)
 	}
 	l.wake()
-}
-
-// fail locks, and does in memory what an update and those after it were to do.
-func (l *link) fail(u *update, err error) {
-	defer l.s.config.emit(context.Background(), Event{Kind: EventStoreDown, Host: l.h.name, Err: err})
-	s := l.s
-	s.mu.Lock()
-	defer s.mu.Unlock()
-	u.rollBack()
-	u.failed = true
-	l.down, l.running, l.pinger = true, false, time.AfterFunc(reconnectInterval, l.reconnect)
-	for _, w := range append(u.telling, l.telling...) {
-		s.enter(w)
-		w.state = idle
-		w.signal()
-	}
-	now := l.s.clock.now()
-	for _, w := range append(u.asking, l.asking...) {
-		s.place(w, s.check(w, now), now)
-	}
-	l.asking, l.telling = nil, nil
-	s.dispatch(l.h, now)
-}
-
-// reconnect locks. It tries the store until that answers or the host is forgotten.
-func (l *link) reconnect() {
-	l.s.mu.Lock()
-	defer l.s.mu.Unlock()
-	if !l.down || l.s.hosts[l.h.name] != l.h {
-		return
-	}
-	if l.pings < maxPings {
-		l.pings++
-		go l.ping()
-	}
-	l.pinger.Reset(reconnectInterval)
-}
-
-// ping locks. It goes back to the store if that takes a write in good time.
-func (l *link) ping() {
-	ctx, cancel := context.WithTimeout(context.Background(), reconnectTimeout)
-	defer cancel()
-	err := l.s.config.Store.Update(ctx, l.h.name, []string{"ping"}, func(_ time.Time, records []quota.Record) error {
-		records[0] = quota.Record{Data: []byte("ping"), TTL: time.Minute}
-		return nil
-	})
-	back := err == nil && ctx.Err() == nil
-	if back {
-		l.s.config.emit(context.Background(), Event{Kind: EventStoreUp, Host: l.h.name})
-	}
-	l.s.mu.Lock()
-	defer l.s.mu.Unlock()
-	if l.pings--; back {
-		l.down = false
-		l.pinger.Stop()
-		for r := range l.touched {
-			l.h.stir(r)
-		}
-		l.resend()
-	}
 }

@@ -84,7 +84,7 @@ func (s *scheduler) poll(w *waiter) (state, ledger.Wait, error) {
 }
 
 // settle locks, and enters a waiter's reply. With a store it returns once that
-// has the reply too, so that a process which then exits forgets nothing.
+// has what matters in the reply, so that a process which then exits forgets nothing.
 func (s *scheduler) settle(ctx context.Context, w *waiter) {
 	s.mu.Lock()
 	s.finish(w)
@@ -162,7 +162,7 @@ func (s *scheduler) finish(w *waiter) {
 // enter writes a waiter's reply in its books.
 func (s *scheduler) enter(w *waiter) {
 	h, books := w.key.host, w.key.books()
-	h.link.touch(w.key, w.repliedAt)
+	h.link.touch(w, w.repliedAt)
 	now := w.repliedAt + h.skew
 	refusal := books.Settle(now, &w.request, &w.ticket, &w.reply)
 	if w.failed() && !w.request.SlotOnly {

@@ -54,6 +54,8 @@ type waiter struct {
 	wake chan struct{}
 	// abandoned is set if the call left while the store was being asked.
 	abandoned bool
+	// detached is set on a copy that stands in for a call which has returned.
+	detached bool
 
 	// order is its place among all arrivals, and since the time of its own.
 	order uint64

@@ -74,7 +74,9 @@ func useTheQuota(t *testing.T, store place) {
 		},
 	})
 	all := job{Store: store, URL: a.url}.start(t)
-	a.awaitServed(t, 1)
+	for a.awaitServed(t, 1); began.Load() == 0; {
+		time.Sleep(ms) // OnRequest comes after the count.
+	}
 	time.Sleep(time.Until(time.Unix(0, began.Load()).Add(windows * window)))
 	for _, c := range all {
 		c.stdin.Close()

@@ -140,3 +140,14 @@ func TestASpentDayWithNoHeadersDoesNotSlowTheNext(t *testing.T) {
 		expectBetween(f, "100 calls on the second day", timed(func() { p.spend(100) }), 0, 10*time.Minute)
 	})
 }
+
+func TestARushTakesOneUpdateACallAndLosesNoReply(t *testing.T) {
+	inFleet(t, quotatest.Config{Limit: 1000}, client.Config{}, func(f *fleet) {
+		p := f.start()
+		p.spend(400)
+		expectBetween(f, "round trips", f.Stats().RoundTrips, 400, 450)
+		time.Sleep(time.Second)
+		expect(f, "left for the next process", f.start().drain(f.Context()), 600)
+		expect(f, "refused", f.server.Counts().Refused, 0)
+	})
+}

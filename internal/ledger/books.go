@@ -1,6 +1,10 @@
 package ledger
 
-import "github.com/headroom/headroom/quota"
+import (
+	"slices"
+
+	"github.com/headroom/headroom/quota"
+)
 
 // Books are the ledgers that one request draws on. It goes only when all of
 // them allow it, and is then entered in all.
@@ -73,4 +77,10 @@ func (b *Books) Settle(now Time, r *Request, t *Ticket, reply *Reply) Wait {
 		}
 	}
 	return account.observe(&outcome{now: now, route: r.Route, ticket: t, Reply: reply, fixed: b.Rules.Fixed})
+}
+
+// HoldsSlot reports whether other requests may be waiting for this one to end.
+func (b *Books) HoldsSlot(t *Ticket) bool {
+	capped := func(budget *quota.Budget) bool { return budget != nil && budget.MaxConcurrent > 0 }
+	return t.Lane != "" || t.probe || slices.ContainsFunc(b.Budgets[:], capped)
 }

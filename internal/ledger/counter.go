@@ -205,7 +205,8 @@ func (c *Counter) count(o *outcome) (fits bool) {
 			c.Windows = append(slices.Grow(c.Windows, len(o.Report.Windows)-i), Window{Name: said.Name})
 			w = &c.Windows[len(c.Windows)-1]
 		}
-		fits = w.observe(newReading(said, o)) && fits
+		r := newReading(said, o)
+		fits = w.observe(&r) && fits
 		if o.Status == http.StatusUnauthorized {
 			w.Unauthorized++
 		}

@@ -2,6 +2,7 @@ package ledger
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/headroom/headroom/quota"
@@ -184,6 +185,9 @@ func (s *Stray) clear(r Route) {
 func (l *Ledger) isApart(c *Counter, o *outcome) bool {
 	if o.ticket.stated || o.fixed || o.Report.Counter != "" || c.Route == o.route.Exact {
 		return false
+	}
+	if slices.ContainsFunc(c.Windows, func(w Window) bool { return w.Refill.isActive() }) {
+		return false // Its count rises of itself.
 	}
 	last := c.Stray
 	c.Stray = Stray{Route: o.route.Exact, Left: int32(o.Report.Windows[0].Remaining.N)}

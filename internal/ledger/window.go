@@ -43,7 +43,7 @@ type reading struct {
 	lo, hi Time
 }
 
-func newReading(w *quota.Window, o *outcome) *reading {
+func newReading(w *quota.Window, o *outcome) reading {
 	r := reading{outcome: o, Window: w, left: w.Remaining.N}
 	if d := w.Reset; d.Known {
 		r.lo, r.hi = o.ticket.sent.Add(d.In-d.Step), o.now.Add(d.In+d.Step)
@@ -56,7 +56,7 @@ func newReading(w *quota.Window, o *outcome) *reading {
 			r.hi = o.now.Add((d.In + time.Second - 1).Truncate(time.Second) + d.Step)
 		}
 	}
-	return &r
+	return r
 }
 
 // predates reports whether a count is of the day before the one that its reset
@@ -147,7 +147,9 @@ func (w *Window) enter(r *reading) (fits bool) {
 		w.open(r, int32(r.overlap))
 	case later && !before:
 		w.open(r, w.Doubt) // The server counted it after all that we have seen.
-	case earlier && r.overlap > 0, r.fixed && before && (earlier || later):
+	case earlier && r.overlap > 0:
+		return r.left >= w.Said // It was overtaken, unless it has less left.
+	case r.fixed && before && (earlier || later):
 		return false
 	case r.left <= w.Said:
 		w.fall(r, before)
