@@ -18,6 +18,9 @@ linters:
     - usestdlibvars
     - wastedassign
   settings:
+    staticcheck:
+      # Errors about a config start with the name of the field.
+      checks: [all, -ST1005]
     nolintlint:
       require-explanation: true
       require-specific: true

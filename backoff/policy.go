@@ -61,14 +61,14 @@ type Failure struct {
 // Validate returns an error that names the first field with an impossible value.
 func (p Policy) Validate() error {
 	if p.First < 0 {
-		return fmt.Errorf("%s is %v: want a positive duration, or zero for the default", "First", p.First)
+		return fmt.Errorf("First is %v: want a positive duration, or zero for the default", p.First)
 	}
 	if p.Max < 0 {
-		return fmt.Errorf("%s is %v: want a positive duration, or zero for the default", "Max", p.Max)
+		return fmt.Errorf("Max is %v: want a positive duration, or zero for the default", p.Max)
 	}
 	for _, status := range p.Statuses {
 		if status < 400 || status > 599 || status == http.StatusTooManyRequests {
-			return fmt.Errorf("%s has %d: want codes from 400 to 599, but for 429, which is always retried once", "Statuses", status)
+			return fmt.Errorf("Statuses has %d: want codes from 400 to 599, but for 429, which is always retried once", status)
 		}
 	}
 	return nil

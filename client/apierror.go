@@ -6,6 +6,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"net/http"
+	"strconv"
 	"strings"
 	"time"
 
@@ -26,16 +27,16 @@ type APIError struct {
 }
 
 func (e *APIError) Error() string {
-	text := strings.TrimSpace(fmt.Sprintf("API answered %d %s", e.StatusCode, http.StatusText(e.StatusCode)))
+	parts := []string{strings.TrimSpace(fmt.Sprintf("API answered %d %s", e.StatusCode, http.StatusText(e.StatusCode)))}
 	for _, said := range []string{e.Code, e.Message} {
 		if said != "" {
-			text += fmt.Sprintf(": %q", said)
+			parts = append(parts, strconv.Quote(said))
 		}
 	}
 	if e.limit != nil {
-		text += ": " + e.limit.Error()
+		parts = append(parts, e.limit.Error())
 	}
-	return text
+	return strings.Join(parts, ": ")
 }
 
 // Unwrap returns the *quota.LimitError of a refusal, and otherwise nil.

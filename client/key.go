@@ -2,6 +2,7 @@ package client
 
 import (
 	"encoding/json"
+	"errors"
 	"fmt"
 	"strings"
 	"unicode"
@@ -49,13 +50,13 @@ func (k Key) secret() string { return withoutScheme(strings.TrimSpace(k.Secret))
 func (k Key) validate() error {
 	switch secret := k.secret(); {
 	case strings.TrimSpace(k.Name) == "":
-		return fmt.Errorf("%s is empty", "Name")
+		return errors.New("Name is empty")
 	case k.Name == wholeHost:
-		return fmt.Errorf("%s is %q, which stands for the whole host", "Name", k.Name)
+		return fmt.Errorf("Name is %q, which stands for the whole host", k.Name)
 	case secret == "" && !k.ByName:
-		return fmt.Errorf("%s is empty, so no request could match key %q: is its environment variable set? For a token that rotates, set ByName", "Secret", k.Name)
+		return fmt.Errorf("Secret is empty, so no request could match key %q: is its environment variable set? For a token that rotates, set ByName", k.Name)
 	case strings.ContainsFunc(secret, func(r rune) bool { return !unicode.IsPrint(r) }):
-		return fmt.Errorf("%s has an invisible character in it, so no request could match key %q", "Secret", k.Name)
+		return fmt.Errorf("Secret has an invisible character in it, so no request could match key %q", k.Name)
 	}
 	return within("Budget", k.Budget.Validate())
 }

@@ -125,9 +125,9 @@ func TestLumirankReportsThatSpanAResetHoldUpNoExport(t *testing.T) {
 		time.Sleep(50 * time.Second)
 		wait := c.startMany(client.WithLane(t.Context(), "reports"), 12, "k", "/reports")
 		wantEqual(t, "failed", c.export(t.Context(), 32, 500, "k"), 0)
+		wantBetween(t, "end of the export", sinceStart(), 0, 2*time.Minute+10*time.Second)
 		wait()
 		wantEqual(t, "refused", api.Counts().Refused, 0)
-		wantBetween(t, "end", sinceStart(), 0, 2*time.Minute+10*time.Second)
 	})
 }
 

@@ -7,6 +7,7 @@ import (
 	"strings"
 
 	"github.com/headroom/headroom/backoff"
+	"github.com/headroom/headroom/internal/ledger"
 	"github.com/headroom/headroom/quota"
 )
 
@@ -48,9 +49,7 @@ func (c *call) observe() {
 // readRefusal works out whether a 429 or 403 is a rate limit, and which.
 func (c *call) readRefusal() {
 	reply, report := &c.reply, c.reply.Report
-	isEmpty := slices.ContainsFunc(report.Windows, func(w quota.Window) bool {
-		return w.Remaining == quota.Count{Known: true} && w.Unit != quota.Concurrent
-	})
+	isEmpty := slices.ContainsFunc(report.Windows, ledger.IsEmpty)
 	// Some servers put a Retry-After of zero beside the count on every response.
 	asksToWait := report.RetryAfter.In > 0 || report.RetryAfter.Known && len(report.Windows) == 0
 	reply.Refused = reply.Status == http.StatusTooManyRequests || asksToWait

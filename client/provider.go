@@ -77,7 +77,7 @@ func (p *Provider) validate() error {
 	case p.PerSecond < 0 || math.IsNaN(p.PerSecond) || math.IsInf(p.PerSecond, 0):
 		return fmt.Errorf("PerSecond is %v: want a positive number, or zero for no limit", p.PerSecond)
 	case p.Burst < 0 || p.Burst > 0 && p.PerSecond == 0:
-		return fmt.Errorf("%s is %d: want a positive number together with PerSecond, or zero", "Burst", p.Burst)
+		return fmt.Errorf("Burst is %d: want a positive number together with PerSecond, or zero", p.Burst)
 	case p.MaxUnauthorized < 0:
 		return fmt.Errorf("MaxUnauthorized is %d: want a positive number, or zero for no limit", p.MaxUnauthorized)
 	}

@@ -42,7 +42,7 @@ func (b Budget) Validate() error {
 		}
 	}
 	if b.Reserve >= 1 || math.IsNaN(b.Reserve) {
-		return fmt.Errorf("%s is %v: want a share below 1", "Reserve", b.Reserve)
+		return fmt.Errorf("Reserve is %v: want a share below 1", b.Reserve)
 	}
 	return nil
 }

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"math"
 	"time"
 
 	"github.com/headroom/headroom/quota"
@@ -169,10 +168,10 @@ func (w *Window) slowUntil(d *demand, free int) Time {
 	sent := d.counter.SentAt
 	widest := blindPause
 	if w.Reset.known() {
-		widest = min(maxGap, scale(w.Reset.Lo.Sub(sent), 1/tail))
+		widest = min(maxGap, scale(w.Reset.Lo.Sub(sent), 0.5/tail))
 	}
 	// The cube keeps most of the tail quick: all its gaps together come to a
 	// quarter of the widest for each request.
 	depth := (tail - float64(free) + 1) / tail
-	return sent.Add(scale(widest, math.Pow(depth, 3)))
+	return sent.Add(scale(widest, depth*depth*depth))
 }

@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"slices"
 	"time"
 
 	"github.com/headroom/headroom/quota"
@@ -117,7 +118,7 @@ func (c *Counter) spentWindow(o *outcome) (spent *Window) {
 // Retry-After outranks a reset, unless it is about the same or has proved wrong.
 func (c *Counter) statedEnd(o *outcome, spent *Window) (until Time) {
 	for i := range o.Report.Windows {
-		if w := &o.Report.Windows[i]; w.Remaining == (quota.Count{Known: true}) && w.Unit != quota.Concurrent && w.Reset.Known && w.Reset.In > 0 {
+		if w := o.Report.Windows[i]; IsEmpty(w) && w.Reset.Known && w.Reset.In > 0 {
 			until = max(until, o.now.Add(padded(w.Reset)))
 		}
 	}
@@ -138,12 +139,7 @@ func (c *Counter) statedEnd(o *outcome, spent *Window) (until Time) {
 // explains reports whether the count accounts for a refusal that names no
 // window: it shows a pause, or the count was unknown when the request went.
 func (c *Counter) explains(o *outcome) bool {
-	for i := range o.Report.Windows {
-		if o.Report.Windows[i].Remaining == (quota.Count{Known: true}) {
-			return true
-		}
-	}
-	return len(o.Report.Windows) == 0 && len(c.Windows) > 0 && o.ticket.probe && c.Pace == nil
+	return slices.ContainsFunc(o.Report.Windows, IsEmpty) || len(o.Report.Windows) == 0 && len(c.Windows) > 0 && o.ticket.probe && c.Pace == nil
 }
 
 // refuse empties the window until the block ends, and unlearns whatever
@@ -171,7 +167,6 @@ func (w *Window) refuse(o *outcome, until Time) {
 
 // nameRefusal returns the name of the window that a refusal is about.
 func nameRefusal(o *outcome, spent *Window) string {
-	const day = 24 * time.Hour
 	after := o.Report.RetryAfter
 	switch {
 	case spent != nil && spent.Name != "":

@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"net/http"
 	"slices"
 	"time"
 
@@ -13,8 +12,6 @@ const (
 	// request goes every scoutInterval to see whether it is real.
 	distant       = 25 * time.Hour
 	scoutInterval = time.Hour
-	// unmentionedLife is how long a window with no reset outlives its last report.
-	unmentionedLife = time.Minute
 )
 
 // A Counter is one count that a server keeps for an account, over one or more
@@ -111,118 +108,6 @@ func (c *Counter) take(now Time, r *Request, l *Ledger, t *Ticket) {
 	if c.Pace != nil && c.Pace.take(now, r) {
 		c.Pace = nil
 	}
-}
-
-// observe enters what a reply says about the count. It returns false if the
-// reply cannot be about this counter as it stands now.
-func (c *Counter) observe(o *outcome, l *Ledger) (fits bool) {
-	t := o.ticket
-	o.flying, o.overlap = l.Flights.on(c.Name), max(0, c.Done-t.done)
-	if t.Counter != c.Name {
-		// It was not sent as one of ours, so only its times can place it.
-		if o.overlap = 0; c.DoneAt >= t.sent {
-			o.overlap = 1
-		}
-		for i := range c.Windows {
-			c.Windows[i].Others.sent()
-		}
-	}
-	c.Rate /= 1 + float32(max(0, o.now.Sub(c.DoneAt).Seconds()))
-	c.Done, c.DoneAt = c.Done+1, max(c.DoneAt, o.now)
-	if !o.answered() {
-		if !o.Unsent {
-			c.doubt(o.now, 1)
-		}
-		return true
-	}
-	if !o.Refused || o.Crowded {
-		c.served(o)
-	}
-	if len(o.Report.Windows) == 0 {
-		if !o.Refused {
-			c.Silence.note(o.route)
-			c.refund(t)
-		}
-		return true
-	}
-	if !c.count(o) {
-		c.refund(t)
-		return false
-	}
-	c.Silence, c.Route = Silence{}, o.route.Exact
-	c.Stray.clear(o.route)
-	return true
-}
-
-// doubt notes n requests that ended without telling whether they were counted.
-func (c *Counter) doubt(now Time, n int) {
-	for i := range c.Windows {
-		if w := &c.Windows[i]; w.Unit == quota.Requests {
-			w.Doubt += int32(n)
-			w.Refill.Log.add(now, n)
-			w.Reset.Spent += int32(n)
-		}
-	}
-}
-
-// refund spares the next request the gap owed by one that spent nothing.
-func (c *Counter) refund(t *Ticket) {
-	if c.SentAt == t.sent {
-		c.SentAt = 0
-	}
-}
-
-func (c *Counter) served(o *outcome) {
-	t := o.ticket
-	c.Rate++
-	if t.scout {
-		c.Block, c.Windows, c.Probe = nil, nil, Probe{}
-	}
-	c.Probe.answer(t)
-	if c.Block != nil && t.sent >= c.Block.Until {
-		c.Block = nil
-	}
-	if c.Pace != nil {
-		if c.Pace.Blind && len(o.Report.Windows) > 0 {
-			c.Pace = nil
-		} else {
-			c.Pace.served(o)
-		}
-	}
-}
-
-// count passes each window of a reply to the window of that name, and drops
-// the outdated ones that the server no longer mentions.
-func (c *Counter) count(o *outcome) (fits bool) {
-	fits = true
-	for i := range o.Report.Windows {
-		said := &o.Report.Windows[i]
-		if !isCount(said) {
-			continue
-		}
-		w := c.window(said.Name)
-		if w == nil {
-			c.Windows = append(slices.Grow(c.Windows, len(o.Report.Windows)-i), Window{Name: said.Name})
-			w = &c.Windows[len(c.Windows)-1]
-		}
-		r := newReading(said, o)
-		fits = w.observe(&r) && fits
-		if o.Status == http.StatusUnauthorized {
-			w.Unauthorized++
-		}
-	}
-	if len(c.Windows) > len(o.Report.Windows) {
-		c.Windows = slices.DeleteFunc(c.Windows, func(w Window) bool {
-			return w.At < o.ticket.sent && (!w.Known || !w.Reset.known() && o.now.Sub(w.At) > unmentionedLife)
-		})
-	}
-	return fits
-}
-
-// isCount reports whether a window is an allowance that requests use up. A
-// limit of zero is a pause, and not a capacity to remember.
-func isCount(w *quota.Window) bool {
-	return w.Remaining.Known && w.Remaining.N >= 0 && w.Unit != quota.Concurrent && (!w.Limit.Known || w.Limit.N > 0)
 }
 
 func (c *Counter) window(name string) *Window {

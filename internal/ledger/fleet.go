@@ -80,7 +80,7 @@ func (l *Ledger) dropFlights(now Time, self Owner) {
 		}
 		if c := l.find(f.Counter); c != nil && !f.SlotOnly {
 			c.Done += f.N
-			c.doubt(now, f.N)
+			c.lose(now, f.N)
 		}
 		return true
 	})

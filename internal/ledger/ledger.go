@@ -24,26 +24,6 @@ type Ledger struct {
 	Fleet  *Members `json:"fleet,omitempty"`
 }
 
-// An outcome is a reply with all that is known about its request.
-type outcome struct {
-	*Reply
-	now    Time
-	route  Route
-	ticket *Ticket
-	fixed  bool
-	// overlap is how many of the counter's other requests ended while this one
-	// was out. The server may have counted any of them after it.
-	overlap int
-	// flying is how many are still out.
-	flying int
-}
-
-// answered reports whether the limiter saw the request and we saw its verdict.
-// A bare 5xx may come from a gateway in front of it.
-func (o *outcome) answered() bool {
-	return o.Status != 0 && (o.Status < 500 || len(o.Report.Windows) > 0)
-}
-
 func (l *Ledger) find(name string) *Counter {
 	for _, c := range l.Counters {
 		if c.Name == name {
@@ -123,4 +103,12 @@ func (l *Ledger) Balances(now Time) []Balance {
 		all = c.appendBalances(all, now)
 	}
 	return all
+}
+
+// oneIf returns one for true and zero for false.
+func oneIf(b bool) int {
+	if b {
+		return 1
+	}
+	return 0
 }

@@ -1,6 +1,9 @@
 package ledger
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // cohortsPerWindow bounds a log. A request is taken to be up to this fraction of
 // a window younger than it is.
@@ -49,9 +52,9 @@ func (g *Log) counting(now Time) (n int) {
 
 // fallsBelow returns when fewer than n will count, or zero if they never did.
 func (g *Log) fallsBelow(n int) Time {
-	for i := len(g.Cohorts) - 1; i >= 0; i-- {
-		if n -= g.Cohorts[i].N; n <= 0 {
-			return g.Cohorts[i].At.Add(g.Life)
+	for _, c := range slices.Backward(g.Cohorts) {
+		if n -= c.N; n <= 0 {
+			return c.At.Add(g.Life)
 		}
 	}
 	return 0

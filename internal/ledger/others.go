@@ -3,6 +3,8 @@ package ledger
 import (
 	"math"
 	"time"
+
+	"github.com/headroom/headroom/quota"
 )
 
 // Others is what we know of other consumers of a count. They show as a count
@@ -32,6 +34,9 @@ func (o *Others) open(r *reading) {
 
 // observe takes a reading that follows one at last.
 func (o *Others) observe(r *reading, last Time) {
+	if r.Unit != quota.Requests {
+		return
+	}
 	const memory = 1000 // requests; keeps the ratio current in a long window
 	if o.Ours++; o.Ours > memory {
 		o.Theirs, o.Ours = o.Theirs/2, o.Ours/2

@@ -55,14 +55,14 @@ func (p *Probe) take(now Time, r *Request, t *Ticket, foreground bool) {
 	}
 	t.probe, t.foreground = true, foreground
 	p.Out++
-	p.Foreground += uint16(b2i(foreground))
+	p.Foreground += uint16(oneIf(foreground))
 }
 
 // end frees the place of a probe, with or without an answer.
 func (p *Probe) end(t *Ticket) {
 	if t.probe && t.sent >= p.Asked {
 		p.Out -= min(p.Out, 1)
-		p.Foreground -= min(p.Foreground, uint16(b2i(t.foreground)))
+		p.Foreground -= min(p.Foreground, uint16(oneIf(t.foreground)))
 	}
 }
 

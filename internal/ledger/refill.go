@@ -64,7 +64,7 @@ func (f *Refill) exceeds(w *Window, n int) Time {
 
 // isOpen reports whether the kind of refill is still to be learned from r.
 func (f *Refill) isOpen(w *Window, r *reading) bool {
-	return (f.Kind == AtReset || f.Kind == SlidingLog) && !r.fixed && r.hi != 0 && r.Unit == quota.Requests && w.Limit > 1 && !w.shared(r.now)
+	return (f.Kind == AtReset || f.Kind == SlidingLog) && !r.fixed && r.hi != 0 && r.Unit == quota.Requests && r.Limit.N > 1 && !w.shared(r.now)
 }
 
 func (f *Refill) become(kind RefillKind) { f.Kind, f.Log = kind, nil }
@@ -72,9 +72,10 @@ func (f *Refill) become(kind RefillKind) { f.Kind, f.Log = kind, nil }
 // see looks at every reading. Only a bucket gives a longer reset when it is
 // nearly empty than when it was nearly full.
 func (f *Refill) see(w *Window, r *reading) {
+	f.Log.add(r.now, 1)
 	switch missing := w.Limit - r.left; {
 	case !f.isOpen(w, r):
-	case r.now < w.Reset.Trial && r.left > w.Said && !r.opens() && r.overlap+r.flying == 0:
+	case r.now < w.Reset.Trial && r.left > w.Said && !r.opens() && r.isAlone():
 		f.become(Bucket) // Some has come back, and sooner than any window could end.
 	case r.opens(), f.WhenFull != 0 && missing <= w.Limit/3:
 		f.WhenFull = max(f.WhenFull, r.Reset.In+r.Reset.Step)
@@ -108,6 +109,12 @@ func (f *Refill) open(w *Window, r *reading) {
 	if f.Kind != Bucket {
 		f.measure(r, missing)
 	}
+}
+
+// isSameWindow reports whether a count that rose near the reset is more of a
+// sliding counter's trickle.
+func (f *Refill) isSameWindow(w *Window, r *reading) bool {
+	return f.Kind == SlidingCounter && r.hi.Sub(w.Reset.Hi) <= w.Reset.Span/2
 }
 
 // rose notes a count that rose before the reset, and left that where it was.

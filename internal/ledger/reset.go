@@ -36,10 +36,25 @@ func (s *Reset) end() Time {
 	return s.Hi
 }
 
+// isAhead reports whether the reset has surely not come.
+func (s *Reset) isAhead(now Time) bool { return now < s.Lo }
+
+// isBefore and isAfter report whether it is surely another than the one that a reading gives.
+func (s *Reset) isBefore(r *reading) bool { return r.hi != 0 && s.known() && s.Hi < r.lo }
+func (s *Reset) isAfter(r *reading) bool  { return r.hi != 0 && s.Lo > r.hi }
+
+// mayBeLast reports whether a reading may be of the window before this one.
+func (s *Reset) mayBeLast(r *reading) bool { return r.ticket.sent < s.Ended && r.lo <= s.Ended }
+
+// isTooSoon reports whether a reading's window ends sooner than one that began
+// after the last could.
+func (s *Reset) isTooSoon(r *reading) bool { return r.hi != 0 && r.hi < s.Ended.Add(s.Span-resetSlack) }
+
 func (s *Reset) close(at Time) { *s = Reset{Ended: at, Grid: s.Grid, Life: s.Life, Span: s.Span} }
 
 // open takes a window's first reading.
 func (s *Reset) open(r *reading, rounding *Rounding) {
+	s.Span /= 2 // So that one wild reset is forgotten.
 	s.move(r)
 	s.First, s.Spent = r.Reset.In, 0
 	switch {
@@ -49,6 +64,9 @@ func (s *Reset) open(r *reading, rounding *Rounding) {
 		s.Life, s.Due = r.Length, r.now.Add(r.Length)
 	case r.opens() && r.Reset.Step == time.Second:
 		s.bound(r, rounding)
+	}
+	if s.Due != 0 && s.Ended == 0 && !r.fixed {
+		s.Due = s.Due.Add(grace(s.Life, r.Limit.N)) // It may yet prove to be a sliding counter.
 	}
 }
 
@@ -73,14 +91,10 @@ func (s *Reset) bound(r *reading, rounding *Rounding) {
 	}
 }
 
-// secondsToInstant returns the whole seconds from the start of the second in
-// which the request was sent to the instant that its reply named.
-func (r *reading) secondsToInstant() time.Duration {
-	in := r.Reset.In
-	if in%time.Second != 0 { // Otherwise it was measured from Date, which is such a start.
-		in += r.now.Sub(r.ticket.sent)
-	}
-	return (in + time.Second - 1).Truncate(time.Second)
+// grace is how long after its reset a sliding counter, which has nothing then,
+// has one request's worth.
+func grace(length time.Duration, limit int) time.Duration {
+	return length / time.Duration(max(limit, 10))
 }
 
 // spend notes one more request, when the count shows that used are gone. If ours

@@ -54,6 +54,13 @@ func (g Rounding) holdUntil(s *Reset, d *demand, free int) Time {
 	return 0
 }
 
+// tighten takes from a reading the second that a server which rounds up does not need.
+func (g Rounding) tighten(r *reading) {
+	if g == Up && r.hi != 0 && !r.Reset.Absolute {
+		r.hi = r.now.Add(r.Reset.In)
+	}
+}
+
 // promised returns a time before which a server that rounds down has said that
 // it will not reset.
 func (s *Reset) promised() Time { return s.Lo.Add(time.Second) }
@@ -78,7 +85,7 @@ func (g *Rounding) judgeInstant(s *Reset, r *reading) {
 	if instant%Time(time.Second) != 0 || r.Reset.In <= 0 {
 		return // It is on a clock that differs from ours.
 	}
-	second, length := uint32(instant/Time(time.Second)), uint32((r.Reset.In+time.Second-1)/time.Second)
+	second, length := uint32(instant/Time(time.Second)), uint32(ceilSeconds(r.Reset.In)/time.Second)
 	if s.Grid == 0 && second%length == 0 {
 		s.Due = 0 // Opening the next window on time would keep any window on the grid.
 	}

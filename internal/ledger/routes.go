@@ -97,7 +97,7 @@ func (rs Routes) learn(r Route, counter string) {
 	}
 	rs[r.Exact] = Mapping{Counter: counter}
 	for _, id := range []uint32{r.Family, wholeHost} {
-		rs[id] = Mapping{Counter: counter, Run: 1 + rs[id].Run*b2i(rs[id].Counter == counter)}
+		rs[id] = Mapping{Counter: counter, Run: 1 + rs[id].Run*oneIf(rs[id].Counter == counter)}
 	}
 }
 

@@ -59,7 +59,7 @@ func (l *Ledger) free(now Time, r *Request, s slots) int {
 	}
 	m.Turns = slices.DeleteFunc(m.Turns, func(t Turn) bool { return t.Until <= now })
 	for i := range m.Turns {
-		free -= b2i(m.Turns[i].isAheadOf(r, s.lane))
+		free -= oneIf(m.Turns[i].isAheadOf(r, s.lane))
 	}
 	if free <= 0 && r.Since != 0 {
 		i := slices.IndexFunc(m.Turns, func(t Turn) bool { return t.isOf(r, s.lane) })

@@ -40,7 +40,7 @@ type Period struct {
 var calendar = [...]struct {
 	name   string
 	length time.Duration // at least
-}{{"minute", time.Minute}, {"hour", time.Hour}, {"day", 24 * time.Hour}, {"month", 28 * 24 * time.Hour}}
+}{{"minute", time.Minute}, {"hour", time.Hour}, {"day", day}, {"month", 28 * day}}
 
 const month = len(calendar) - 1
 

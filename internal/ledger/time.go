@@ -2,6 +2,8 @@ package ledger
 
 import "time"
 
+const day = 24 * time.Hour
+
 // A Time is an instant on the wall clock, in nanoseconds since 1970. Unlike the
 // monotonic clock it means the same to every process, and it runs on while a
 // machine is suspended. Zero is "no time".
@@ -25,3 +27,13 @@ func (t Time) Std() time.Time {
 }
 
 func scale(d time.Duration, by float64) time.Duration { return time.Duration(float64(d) * by) }
+
+func ceilSeconds(d time.Duration) time.Duration { return (d + time.Second - 1).Truncate(time.Second) }
+
+// doubled returns d doubled n times, up to most.
+func doubled(d time.Duration, n int, most time.Duration) time.Duration {
+	for ; n > 0 && d < most; n-- {
+		d *= 2
+	}
+	return min(d, most)
+}

@@ -1,0 +1,72 @@
+package ledger
+
+import (
+	"time"
+
+	"github.com/headroom/headroom/quota"
+)
+
+// A reading is one reply's word on one window.
+type reading struct {
+	*outcome
+	*quota.Window
+	left int
+	// The reset lies between lo and hi, which are zero if none was given.
+	lo, hi Time
+}
+
+func newReading(w *quota.Window, o *outcome) reading {
+	r := reading{outcome: o, Window: w, left: w.Remaining.N}
+	d := w.Reset
+	if !d.Known {
+		return r
+	}
+	r.lo, r.hi = o.ticket.sent.Add(d.In-d.Step), o.now.Add(d.In+d.Step)
+	switch {
+	case !d.Absolute || d.Step != time.Second:
+	case r.isFromDate():
+		r.lo = r.lo.Add(-d.Step) // Date is rounded too.
+	case d.In > briefWindow+d.Step:
+		// Clocks can differ by most of a second without Date showing it.
+		r.hi = o.now.Add(ceilSeconds(d.In) + d.Step)
+	}
+	return r
+}
+
+// isCount reports whether a window is an allowance that requests use up. A
+// limit of zero is a pause, and not a capacity to remember.
+func isCount(w *quota.Window) bool {
+	return w.Remaining.Known && w.Remaining.N >= 0 && w.Unit != quota.Concurrent && (!w.Limit.Known || w.Limit.N > 0)
+}
+
+// IsEmpty reports whether a window has nothing left for now.
+func IsEmpty(w quota.Window) bool {
+	return w.Remaining == quota.Count{Known: true} && w.Unit != quota.Concurrent
+}
+
+// opens reports whether the request was the first of its window.
+func (r *reading) opens() bool { return r.Limit.Known && r.left == r.Limit.N-1 }
+
+// isAlone reports whether no other request of ours was out at the same time.
+func (r *reading) isAlone() bool { return r.overlap+r.flying == 0 }
+
+// isFromDate reports whether the instant of the reset was measured from the Date
+// header, which leaves whole seconds, and not from our own clock.
+func (r *reading) isFromDate() bool { return r.Reset.In%time.Second == 0 }
+
+// secondsToInstant returns the time to the instant of the reset from the start
+// of the second in which the request was sent.
+func (r *reading) secondsToInstant() time.Duration {
+	if r.isFromDate() {
+		return r.Reset.In
+	}
+	return ceilSeconds(r.Reset.In + r.now.Sub(r.ticket.sent))
+}
+
+// predates reports whether a count is of the day before the one that its reset
+// is of. That reset is worked out when the reply arrives, which can be after
+// midnight though the request was counted before.
+func (r *reading) predates() bool {
+	began := r.now.Add(r.Reset.In - r.Length)
+	return r.Reset.Absolute && r.Length == day && r.ticket.sent < began && r.left < r.Limit.N/2
+}
