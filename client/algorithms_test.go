@@ -162,17 +162,19 @@ func TestTokensAreNotCountedDownButHoldWhenEmpty(t *testing.T) {
 
 func TestReplicasWithNoStoreLeaveEachOtherAMargin(t *testing.T) {
 	for _, replicas := range []int{2, 4, 8} {
-		runInBubble(t, fmt.Sprint(replicas), func(t *testing.T) {
-			api := quotatest.New(quotatest.Config{Limit: 200, Latency: usualLatency, Jitter: usualJitter})
-			var wg sync.WaitGroup
-			for range replicas {
-				c := newCaller(t, client.Config{Base: api})
-				wg.Go(func() { wantEqual(t, "failed", c.export(t.Context(), 8, 2000/replicas, "k"), 0) })
-			}
-			wg.Wait()
-			wantBetween(t, "refused", api.Counts().Refused, 0, 20)
-			wantBetween(t, "took", sinceStart(), 9*time.Minute, 11*time.Minute+30*time.Second)
-		})
+		for _, latency := range []time.Duration{usualLatency / 8, usualLatency} {
+			runInBubble(t, fmt.Sprint(replicas, latency), func(t *testing.T) {
+				api := quotatest.New(quotatest.Config{Limit: 200, Latency: latency, Jitter: latency, RoundDown: true})
+				var wg sync.WaitGroup
+				for range replicas {
+					c := newCaller(t, client.Config{Base: api})
+					wg.Go(func() { wantEqual(t, "failed", c.export(t.Context(), 8, 2000/replicas, "k"), 0) })
+				}
+				wg.Wait()
+				wantBetween(t, "refused", api.Counts().Refused, 0, 20)
+				wantBetween(t, "took", sinceStart(), 9*time.Minute, 11*time.Minute+30*time.Second)
+			})
+		}
 	}
 }
 
@@ -191,6 +193,6 @@ func TestUsersBesideABackfillOnASlidingLog(t *testing.T) {
 		}
 		wg.Wait()
 		wantBetween(t, "users who waited a second", slow, 0, 3)
-		wantBetween(t, "took", sinceStart(), 10*time.Minute, 12*time.Minute)
+		wantBetween(t, "took", sinceStart(), 10*time.Minute, 13*time.Minute)
 	})
 }

@@ -66,10 +66,10 @@ func (l *link) ask(w *waiter) {
 // tell hands a reply to the store. In a rush of calls one that changes little
 // goes with the next admission, and its call does not wait for that.
 func (l *link) tell(w *waiter) {
-	if l.rush++; w.repliedAt.Sub(l.repliedAt) > rushGap {
+	if l.rush++; w.reply.At.Sub(l.repliedAt) > rushGap {
 		l.rush = 0
 	}
-	l.repliedAt = w.repliedAt
+	l.repliedAt = w.reply.At
 	if l.rush < rushRun || len(l.h.stirred) > 0 || !w.isRoutine() {
 		l.telling = append(l.telling, w)
 		l.wake()

@@ -20,8 +20,8 @@ var (
 
 // observe enters the outcome of an attempt in the ledger.
 func (c *call) observe() {
-	c.repliedAt = c.scheduler.clock.now()
-	now := c.repliedAt.Std()
+	c.reply.At = c.scheduler.clock.now()
+	now := c.reply.At.Std()
 	reply, report := &c.reply, c.reports.Get().(*quota.Report)
 	reply.Report = report
 	if c.resp == nil {

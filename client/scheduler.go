@@ -130,7 +130,7 @@ var noReport quota.Report
 
 // forfeit settles a waiter that was let through and will have no reply.
 func (s *scheduler) forfeit(w *waiter) {
-	w.reply, w.repliedAt = ledger.Reply{Report: &noReport}, s.clock.now()
+	w.reply = ledger.Reply{At: s.clock.now(), Report: &noReport}
 	s.finish(w)
 }
 
@@ -140,10 +140,10 @@ func (s *scheduler) finish(w *waiter) {
 	k, h := w.key, w.key.host
 	status := w.reply.Status
 	if h.provider.MaxUnauthorized > 0 && status != 0 && status < http.StatusInternalServerError && !w.reply.Refused {
-		k.guard.Observe(w.repliedAt, w.identity.token, status != http.StatusUnauthorized)
+		k.guard.Observe(w.reply.At, w.identity.token, status != http.StatusUnauthorized)
 	}
 	k.flying--
-	k.usedAt = max(k.usedAt, w.repliedAt)
+	k.usedAt = max(k.usedAt, w.reply.At)
 	w.state = settling
 	for _, r := range k.records {
 		h.stir(r)
@@ -162,8 +162,8 @@ func (s *scheduler) finish(w *waiter) {
 // enter writes a waiter's reply in its books.
 func (s *scheduler) enter(w *waiter) {
 	h, books := w.key.host, w.key.books()
-	h.link.touch(w, w.repliedAt)
-	now := w.repliedAt + h.skew
+	h.link.touch(w, w.reply.At)
+	now := w.reply.At + h.skew
 	refusal := books.Settle(now, &w.request, &w.ticket, &w.reply)
 	if w.failed() && !w.request.SlotOnly {
 		h.localize(&refusal)

@@ -31,9 +31,8 @@ type waiter struct {
 	patience time.Duration
 	deadline ledger.Time
 
-	// It sets these before it settles.
-	reply     ledger.Reply
-	repliedAt ledger.Time
+	// It sets this before it settles.
+	reply ledger.Reply
 
 	// busy belongs to the call. It is set from arriving until the scheduler has
 	// let go of the waiter.

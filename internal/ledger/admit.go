@@ -139,12 +139,20 @@ func (w *Window) checkReserve(d *demand, left int) Wait {
 	return Wait{}
 }
 
-// checkMargin slows down beside other consumers. Gaps would only let the count
+// checkMargin slows down beside other consumers. Long gaps would let the count
 // grow stale, so it sends fewer requests at a time, and leaves the last few.
 func (w *Window) checkMargin(d *demand, left int) Wait {
 	margin := w.Others.margin(w.Limit)
 	if until := w.refilled(margin, w.end()); left <= margin && d.now < until && until <= d.Hurry {
 		return Wait{Reason: quota.ReasonWindow, Until: until}
+	}
+	// Those who wake a little later for the reset must not find it all gone, so
+	// the tail is spread over that time.
+	if float64(left) <= w.tail() && w.Reset.Span > shortWindow {
+		gap := scale(resetSlack, (1+w.Others.ratio())/w.tail())
+		if until := min(d.counter.SentAt.Add(gap), w.Reset.Ended.Add(resetSlack)); d.now < until {
+			return Wait{Reason: quota.ReasonPace, Until: until}
+		}
 	}
 	if d.flying >= w.Others.atOnce(left-margin) {
 		return Wait{Reason: quota.ReasonPace}
@@ -152,12 +160,14 @@ func (w *Window) checkMargin(d *demand, left int) Wait {
 	return Wait{}
 }
 
+func (w *Window) tail() float64 { return tailShare * float64(w.Limit) }
+
 // slowUntil returns when a request may take one of the free ones that are left.
 func (w *Window) slowUntil(d *demand, free int) Time {
 	if until := w.Rounding.holdUntil(&w.Reset, d, free); until != 0 {
 		return until
 	}
-	tail := tailShare * float64(w.Limit)
+	tail := w.tail()
 	if float64(free) > tail {
 		return 0
 	}

@@ -66,10 +66,10 @@ func (w *Window) open(r *reading, doubt int) {
 		w.Reset.close(min(r.now, w.Reset.Hi))
 	}
 	w.Known, w.Unit, w.Limit, w.Unauthorized = true, r.Unit, max(0, r.Limit.N), 0
+	w.Others.open(r, w.Refill.Kind)
 	w.Refill.open(w, r)
 	w.set(r, doubt)
 	w.Reset.open(r, &w.Rounding)
-	w.Others.open(r)
 }
 
 // fall enters a count that is no higher than the last.

@@ -27,7 +27,12 @@ func (o *Others) present(now Time, span time.Duration) bool {
 
 func (o *Others) sent() { o.Floor-- }
 
-func (o *Others) open(r *reading) {
+// open takes a window's first reading. If others were ever seen, a fixed window
+// that does not start full shows that they are still there.
+func (o *Others) open(r *reading, refill RefillKind) {
+	if o.SeenAt != 0 && (refill == AtReset || refill == Disproved) && r.left+r.flying+r.overlap < r.Limit.N-1 {
+		o.SeenAt = r.now
+	}
 	o.Floor = r.left - r.flying - r.overlap
 	o.Theirs, o.Ours = o.Theirs/2, o.Ours/2
 }

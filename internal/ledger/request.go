@@ -55,6 +55,8 @@ type Ticket struct {
 
 // A Reply is how a request ended.
 type Reply struct {
+	// At is when, on this process's clock, which Report's delays were read against.
+	At Time
 	// Status is zero when no response came.
 	Status int
 	// Unsent says that the request certainly never reached the server.

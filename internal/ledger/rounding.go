@@ -81,8 +81,8 @@ func (g *Rounding) judge(s *Reset, r *reading, refilled bool) {
 // leaves unused, and costs one refusal if it is wrong. It is always wrong for
 // windows on the clock, which show by ending on a grid as wide as they are long.
 func (g *Rounding) judgeInstant(s *Reset, r *reading) {
-	instant := r.now.Add(r.Reset.In)
-	if instant%Time(time.Second) != 0 || r.Reset.In <= 0 {
+	instant := r.At.Add(r.Reset.In)
+	if r.isFromDate() || instant%Time(time.Second) != 0 {
 		return // It is on a clock that differs from ours.
 	}
 	second, length := uint32(instant/Time(time.Second)), uint32(ceilSeconds(r.Reset.In)/time.Second)
