@@ -5,6 +5,7 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+	"time"
 
 	"github.com/headroom/headroom/backoff"
 	"github.com/headroom/headroom/internal/ledger"
@@ -13,10 +14,15 @@ import (
 
 // What the body of a refusal may say.
 var (
-	namesRateLimit   = regexp.MustCompile(`(?i)rate.?limit|too.many.requests|quota|throttl`)
+	namesRateLimit   = regexp.MustCompile(`(?i)rate.?limit|too.many.requests`)
+	namesQuota       = regexp.MustCompile(`(?i)quota|throttl`)
 	namesConcurrency = regexp.MustCompile(`(?i)concurren`)
 	namesWindow      = regexp.MustCompile(`(?i)(?:per.|this |an? )(second|minute|hour|day|month)\b|(hour|dai|month)ly`)
 )
+
+// forbiddenWait follows a 403 for a limit that the count does not show. Servers
+// that answer so punish clients that come straight back.
+var forbiddenWait = quota.Delay{In: time.Minute, Step: time.Second, Known: true}
 
 // observe enters the outcome of an attempt in the ledger.
 func (c *call) observe() {
@@ -53,11 +59,15 @@ func (c *call) readRefusal() {
 	// Some servers put a Retry-After of zero beside the count on every response.
 	asksToWait := report.RetryAfter.In > 0 || report.RetryAfter.Known && len(report.Windows) == 0
 	reply.Refused = reply.Status == http.StatusTooManyRequests || asksToWait
-	if !reply.Refused && !isEmpty {
-		return
-	}
 	body, _ := peek(c.ctx, c.resp)
-	if reply.Refused = reply.Refused || namesRateLimit.Match(body); !reply.Refused {
+	switch {
+	case reply.Refused:
+	case isEmpty:
+		reply.Refused = namesRateLimit.Match(body) || namesQuota.Match(body)
+	case len(report.Windows) > 0 && namesRateLimit.Match(body):
+		reply.Refused, report.RetryAfter = true, forbiddenWait
+	}
+	if !reply.Refused {
 		return
 	}
 	code, message := describe(body)

@@ -10,9 +10,13 @@ const (
 	// The last tailShare of a window is spent with growing gaps, up to maxGap.
 	tailShare = 0.1
 	maxGap    = 2 * time.Second
+	// nearlyEmpty is the count below which those gaps are not held back.
+	nearlyEmpty = 50
 	// blindPause is the wait on an empty window that names no reset. If the
 	// probe that follows is refused, the block's backoff takes over.
 	blindPause = time.Second
+	// longBlindPause is the same for a window of a day or more.
+	longBlindPause = 5 * time.Minute
 	// shortWait is the longest wait that is better than the risk of a refusal,
 	// and short enough that a refusal does little harm.
 	shortWait = 2 * time.Minute
@@ -102,6 +106,10 @@ func (w *Window) await(d *demand, reason quota.Reason, keep int, latest Time) Wa
 	if latest != 0 {
 		return Wait{Reason: reason, Until: w.refilled(keep, latest), Firm: true}
 	}
+	if w.Reset.Span >= day && d.now.Sub(w.At) < longBlindPause {
+		// It may be a moment or a month, so calls fail, but for one now and then.
+		return Wait{Reason: reason, Until: w.At.Add(w.Reset.Span), Firm: true}
+	}
 	if next := w.At.Add(blindPause); d.now < next {
 		return Wait{Reason: reason, Until: next, Firm: true}
 	}
@@ -180,8 +188,8 @@ func (w *Window) slowUntil(d *demand, free int) Time {
 	if w.Reset.known() {
 		widest = min(maxGap, scale(w.Reset.Lo.Sub(sent), 0.5/tail))
 	}
-	// The cube keeps most of the tail quick: all its gaps together come to a
-	// quarter of the widest for each request.
-	depth := (tail - float64(free) + 1) / tail
-	return sent.Add(scale(widest, depth*depth*depth))
+	// The cube keeps most of the tail quick. A tail of thousands would still take
+	// hours, so gaps also fall away while more than a few dozen are left.
+	depth, near := (tail-float64(free)+1)/tail, min(1, nearlyEmpty/float64(free))
+	return sent.Add(scale(widest, depth*depth*depth*near*near))
 }

@@ -29,6 +29,8 @@ type Block struct {
 	Window  string `json:"window,omitzero"`
 	// Counted is set unless the headers show that no window was spent.
 	Counted bool `json:"counted,omitzero"`
+	// Tested is set once a request has gone after it.
+	Tested bool `json:"tested,omitzero"`
 	// Strikes is how many times in a row the wait proved too short.
 	Strikes int `json:"strikes,omitzero"`
 }
@@ -62,8 +64,10 @@ func (c *Counter) refuse(o *outcome) Wait {
 		b = &Block{}
 		c.Block = b
 	} else if o.ticket.sent >= b.Until {
-		b.Strikes++
+		// If others went before it and were not refused, the wait was long enough.
+		b.Strikes, b.Tested = (b.Strikes+1)*oneIf(o.ticket.first), false
 	}
+	b.Tested = b.Tested && !o.ticket.scout
 	spent := c.spentWindow(o)
 	guess := doubled(firstGuess, b.Strikes, longestGuess)
 	until := c.statedEnd(o, spent)
@@ -162,6 +166,9 @@ func (w *Window) refuse(o *outcome, until Time) {
 		w.Refill.become(Bucket)
 	}
 	w.Known, w.Said, w.At, w.Refill.Every = true, 0, o.now, 0
+	if !w.Reset.known() && !o.Report.RetryAfter.Known {
+		return // The block is only a guess at its reset.
+	}
 	w.Reset.Lo, w.Reset.Hi, w.Reset.Due, w.Reset.Trial = min(w.Reset.Lo, until), until, 0, 0
 }
 

@@ -91,7 +91,9 @@ func isForeground(r *Request, l *Ledger) bool { return !r.Background && l.laneFo
 
 func (c *Counter) take(now Time, r *Request, l *Ledger, t *Ticket) {
 	t.Counter, t.done = c.Name, c.Done
-	t.scout = c.Block != nil && now < c.Block.Until
+	if b := c.Block; b != nil {
+		t.scout, t.first, b.Tested = now < b.Until, !b.Tested, true
+	}
 	flying := l.Flights.on(c.Name)
 	for i := range c.Windows {
 		w := &c.Windows[i]

@@ -21,13 +21,14 @@ const (
 	heldLane = "\x00held"
 )
 
-// A Lane is what refusals for concurrency have taught us about a lane. Where
+// A Lane is what refusals have taught us about a lane. Where
 // the provider names none, the refused route becomes a lane of its own.
 type Lane struct {
 	Name string `json:"name"`
 	// Routes joined the lane by being refused.
 	Routes []uint32 `json:"routes,omitempty"`
-	// Room is how many of our requests were running at the last refusal.
+	// Room is how many of our requests were running at the last refusal for
+	// concurrency, or zero if there was none.
 	Room      int  `json:"room"`
 	RefusedAt Time `json:"refused_at"`
 	Until     Time `json:"until"`
@@ -67,13 +68,11 @@ func (l *Ledger) checkLane(now Time, r *Request, rules *Rules) Wait {
 	if name == "" {
 		return Wait{}
 	}
-	full := Wait{Reason: quota.ReasonLane, Window: name, Part: Part{Lane: name}}
 	size, learned := rules.Lanes[name], l.lane(name)
-	if learned != nil && now < learned.keepUntil() {
-		if now < learned.Until {
-			full.Until, full.Firm = learned.Until, true
-			return full
-		}
+	if learned != nil && now < learned.Until {
+		return learned.wait()
+	}
+	if learned != nil && learned.Room > 0 && now < learned.keepUntil() {
 		room := learned.Room
 		if !r.Refused { // A call on its only retry does not test a new slot.
 			room += int(now.Sub(learned.RefusedAt) / regrowth)
@@ -83,7 +82,15 @@ func (l *Ledger) checkLane(now Time, r *Request, rules *Rules) Wait {
 	if name == r.Held || size == 0 || l.free(now, r, slots{name, size, func(f *Flight) bool { return learned.has(f, name) }}) > 0 {
 		return Wait{}
 	}
-	return full
+	return Wait{Reason: quota.ReasonLane, Window: name, Part: Part{Lane: name}}
+}
+
+func (n *Lane) wait() Wait {
+	wait := Wait{Reason: quota.ReasonLane, Window: n.Name, Part: Part{Lane: n.Name}, Until: n.Until, Firm: true}
+	if n.Room == 0 {
+		wait.Reason, wait.Window = quota.ReasonRefused, ""
+	}
+	return wait
 }
 
 // crowd enters a refusal for too many requests at once.
@@ -92,6 +99,25 @@ func (l *Ledger) crowd(o *outcome) Wait {
 	if name == "" || name == heldLane {
 		name = cmp.Or(l.laneFor(&Request{Route: o.route}), routeName(o.route))
 	}
+	lane := l.pause(o, name)
+	lane.Room = max(1, l.Flights.count(func(f *Flight) bool { return lane.has(f, name) }))
+	return lane.wait()
+}
+
+// isAboutRoute reports whether a refusal is best taken for a limit on its route
+// alone: it asks for a long wait while the count shows quota left. If another
+// route is refused in that time too, the limit is on all.
+func (l *Ledger) isAboutRoute(o *outcome) bool {
+	windows := o.Report.Windows
+	if o.Report.RetryAfter.In <= longestDrip || o.ticket.Lane != "" && o.ticket.Lane != routeName(o.route) || len(windows) == 0 ||
+		slices.ContainsFunc(windows, func(w quota.Window) bool { return w.Remaining.N <= w.Limit.N/10 }) {
+		return false
+	}
+	return !slices.ContainsFunc(l.Lanes, func(n Lane) bool { return o.now < n.Until && n.Name != routeName(o.route) })
+}
+
+// pause has a refused route join the named lane, and stops that for a while.
+func (l *Ledger) pause(o *outcome, name string) *Lane {
 	if l.lane(name) == nil {
 		l.Lanes = append(l.Lanes[max(0, len(l.Lanes)-maxLanes+1):], Lane{Name: name})
 	}
@@ -103,7 +129,6 @@ func (l *Ledger) crowd(o *outcome) Wait {
 	if after := o.Report.RetryAfter; after.Known {
 		pause = min(padded(after), distant)
 	}
-	running := l.Flights.count(func(f *Flight) bool { return lane.has(f, name) })
-	lane.Room, lane.RefusedAt, lane.Until = max(1, running), o.now, max(lane.Until, o.now.Add(pause))
-	return Wait{Reason: quota.ReasonLane, Window: name, Until: lane.Until, Firm: true}
+	lane.RefusedAt, lane.Until = o.now, max(lane.Until, o.now.Add(pause))
+	return lane
 }

@@ -71,6 +71,9 @@ func (l *Ledger) observe(o *outcome) Wait {
 	switch {
 	case o.Crowded:
 		return l.crowd(o)
+	case o.Refused && l.isAboutRoute(o):
+		c.Probe.ask(o.now)
+		return l.pause(o, routeName(o.route)).wait()
 	case o.Refused:
 		return c.refuse(o)
 	}

@@ -41,8 +41,9 @@ type Pace struct {
 	// one was a retry, which must not be overtaken.
 	Last  Time `json:"last,omitzero"`
 	Quiet Time `json:"quiet,omitzero"`
-	// Served is how many requests were served since the allowance began to come
-	// back at Since, which is moved on by any idle time.
+	// Served is how many requests were sent and not refused since the allowance
+	// began to come back at Since, which is moved on by any idle time. Replies
+	// are not waited for, since a success can take far longer than a refusal.
 	Since  Time `json:"since,omitzero"`
 	Served int  `json:"served,omitzero"`
 	// Back is when it begins to come back after the latest refusal, and Resume
@@ -50,6 +51,8 @@ type Pace struct {
 	Back    Time `json:"back"`
 	Resume  Time `json:"resume"`
 	Stopped bool `json:"stopped,omitzero"`
+	// Tried is how many requests have been sent since Resume.
+	Tried int `json:"tried,omitzero"`
 	// Run is zero until Safe has been measured between two refusals. It is then
 	// the number of requests over which the pace creeps up.
 	Run int `json:"run,omitzero"`
@@ -84,8 +87,12 @@ func (p *Pace) isMeasured() bool { return p.Run > 0 }
 func (p *Pace) refused(o *outcome, until Time) {
 	const sustained = 4 // requests served in a row
 	back := o.now.Add(o.Report.RetryAfter.In)
+	if !o.ticket.first {
+		p.restart(o.ticket)
+	}
+	p.Served, p.Tried = max(0, p.Served-1), 0
 	switch {
-	case p.Served == 0:
+	case p.Served == 0 || p.Since == 0:
 	case o.Report.RetryAfter.In > longestWindow:
 		p.Served = 0
 	case p.isMeasured() && !p.Stopped && p.Served >= sustained && scale(p.Gap, caution) >= p.Safe:
@@ -114,7 +121,7 @@ func (p *Pace) gapFor(r *Request) time.Duration {
 	switch {
 	case !r.Refused || p.isMeasured():
 		return p.Gap
-	case p.Stopped || p.Served == 0:
+	case p.Stopped || p.Served <= 0:
 		return max(p.Gap, p.Safe)
 	}
 	proved := scale(max(p.Last, p.Since).Sub(p.Since)+p.Safe, 1.5/float64(p.Served))
@@ -141,6 +148,8 @@ func (p *Pace) take(now Time, r *Request) (lapsed bool) {
 		p.Quiet = now.Add(min(p.gapFor(r), firstGap))
 	}
 	p.Last = now
+	p.Served++
+	p.Tried++
 	return now >= p.lapsesAt()
 }
 
@@ -149,15 +158,16 @@ func (p *Pace) lapsesAt() Time {
 	return p.Resume.Add(paceLife + min(time.Duration(200+3*p.Run)*p.Safe, 2*time.Hour))
 }
 
-func (p *Pace) served(o *outcome) {
-	if p.Stopped && o.ticket.sent >= p.Resume {
-		p.Stopped, p.Since, p.Served = false, p.Back, 0
+// restart begins a new measurement, on a sign that requests are served again.
+func (p *Pace) restart(t *Ticket) {
+	if p.Stopped && t.sent >= p.Resume {
+		p.Stopped, p.Since, p.Served = false, p.Back, p.Tried
 		p.Drought = max(p.Drought/2, p.Resume.Sub(p.DryAt))
 	}
-	if p.Since == 0 {
-		return
-	}
-	p.Served++
+}
+
+func (p *Pace) served(o *outcome) {
+	p.restart(o.ticket)
 	switch {
 	case p.Stopped:
 	case o.ticket.refused:

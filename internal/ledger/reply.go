@@ -61,6 +61,9 @@ func (c *Counter) observe(o *outcome, l *Ledger) (fits bool) {
 		}
 		return true
 	}
+	if c.isUnchanged(o) {
+		c.refund(t)
+	}
 	if !c.count(o) {
 		c.refund(t)
 		return false
@@ -68,6 +71,14 @@ func (c *Counter) observe(o *outcome, l *Ledger) (fits bool) {
 	c.Silence, c.Route = Silence{}, o.route.Exact
 	c.Stray.clear(o.route)
 	return true
+}
+
+// isUnchanged reports whether a reply shows that its request was free, as a
+// conditional one can be.
+func (c *Counter) isUnchanged(o *outcome) bool {
+	said := &o.Report.Windows[0]
+	w := c.window(said.Name)
+	return o.Status == http.StatusNotModified && w != nil && said.Remaining.N >= w.Said
 }
 
 // lose notes n requests that ended without telling whether they were counted.

@@ -49,6 +49,7 @@ type Ticket struct {
 	refused    bool // it is the retry of a 429
 	probe      bool // it went to learn the count
 	foreground bool // as a probe, users' calls wait for it
+	first      bool // it was the first to go after a block
 	scout      bool // it went to see whether a distant block is real
 	dripped    bool // it spent quota that we only worked out had come back
 }

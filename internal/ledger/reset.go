@@ -110,8 +110,8 @@ func (s *Reset) spend(now Time, used int) {
 func (s *Reset) move(r *reading) {
 	if r.hi != 0 {
 		s.Lo, s.Hi, s.Due, s.Trial = r.lo, r.hi, 0, 0
-		s.Span = max(s.Span, r.Reset.In, r.Length)
 	}
+	s.Span = max(s.Span, r.Reset.In, r.Length)
 }
 
 // narrow takes another reading of the same reset. A server that gives the same

@@ -6,8 +6,9 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
-// recent is how long a count is good for when it had plenty left. Buckets
-// report a reset moments away, and probing after each would slow every call.
+// recent is how long a count is good for when it had plenty left. One whose
+// resets are always sooner than that stays good: a bucket that is nearly full
+// reports a reset moments away, and probing after each would slow every call.
 const recent = 3 * time.Second
 
 // A Window is what we know of one allowance. Its promise is that Said, less
@@ -57,7 +58,8 @@ func (w *Window) isOver(now Time, flying int) bool {
 	if !w.Known || !w.Reset.known() || now < w.end() || flying > 0 && w.Refill.isActive() {
 		return false
 	}
-	return now.Sub(w.At) > recent || w.Limit == 0 || w.left(now) <= w.Limit/2
+	plenty := w.Limit > 0 && w.left(now) > w.Limit/2
+	return !plenty || now.Sub(w.At) > recent && (w.Reset.Span >= recent || w.shared(now))
 }
 
 // lapse forgets the count of a window that is over, and returns when it ended.
