@@ -38,9 +38,8 @@ func (c *call) admit() (err error) {
 	}()
 
 	c.isRetry, c.hold, c.patience = c.attempts > 0, c.options.hold, c.waitLeft()
-	c.deadline = 0
-	if deadline, ok := c.ctx.Deadline(); ok && deadline.Year() < 2200 {
-		c.deadline = ledger.At(deadline)
+	if deadline, ok := c.ctx.Deadline(); ok {
+		c.timeout = max(1, min(time.Until(deadline), foreverWait))
 	}
 	c.busy = true
 	if c.scheduler.arrive(&c.waiter) != sending {
@@ -71,8 +70,8 @@ func (c *call) await() error {
 	began := time.Now()
 	since := began
 	endWait := func() {
-		if now := time.Now(); told.Holds() {
-			c.emitWait(Event{Kind: EventWaited, Waited: now.Sub(since)}, told)
+		if now := time.Now(); told.Applies() {
+			c.emit(Event{Kind: EventWaited, Waited: now.Sub(since)}, told)
 			since = now
 		}
 	}
@@ -87,10 +86,10 @@ func (c *call) await() error {
 			c.busy = false
 			endWait()
 			return c.rejection(wait, err)
-		case wait.Holds() && isNews(wait, told, ledger.At(time.Now())):
+		case wait.Applies() && isNews(wait, told, ledger.At(time.Now())):
 			endWait()
 			told = wait
-			c.emitWait(Event{Kind: EventWait}, told)
+			c.emit(Event{Kind: EventWait}, told)
 		}
 		select {
 		case <-c.wake:
@@ -119,12 +118,13 @@ func isNews(wait, told ledger.Wait, now ledger.Time) bool {
 
 // rejection returns the error for a call that the scheduler turned away.
 func (c *call) rejection(wait ledger.Wait, err error) error {
+	deadline, hasDeadline := c.ctx.Deadline()
 	switch {
 	case err != nil:
 		return err
 	case c.ctx.Err() != nil:
 		return c.cancellation()
-	case c.deadline != 0 && ledger.At(time.Now()) >= c.deadline:
+	case hasDeadline && time.Until(deadline) < clockDrift:
 		return context.DeadlineExceeded // The context is about to say so too.
 	}
 	return c.reject(wait)
@@ -132,7 +132,7 @@ func (c *call) rejection(wait ledger.Wait, err error) error {
 
 func (c *call) reject(wait ledger.Wait) error {
 	err := c.limitError(wait)
-	c.emitWait(Event{Kind: EventRejected, Err: err}, wait)
+	c.emit(Event{Kind: EventRejected, Err: err}, wait)
 	return err
 }
 

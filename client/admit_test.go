@@ -278,3 +278,41 @@ func TestCauseOfACancellationIsKept(t *testing.T) {
 		wantEqual(t, "has the cause", errors.Is(c.get(ctx, "k", "/").err, cause), true)
 	})
 }
+
+func TestWaitersDoNotBounceBetweenTwoLimits(t *testing.T) {
+	for name, path := range map[string]func(int) string{
+		"one route": func(int) string { return "/" },
+		"many":      func(i int) string { return "/" + strings.Repeat("a", i) },
+	} {
+		runInBubble(t, name, func(t *testing.T) {
+			var events eventLog
+			c := newCaller(t, client.Config{
+				Base: answerWith(200).after(100 * time.Millisecond), OnEvent: events.add,
+				Provider: client.Provider{PerSecond: 20, SharedCount: true}, EachKey: quota.Budget{MaxConcurrent: 2},
+			})
+			inParallel(300, 300, func(i int) { c.mustGet(t.Context(), "k", path(i)) })
+			wantBetween(t, "waits reported", len(events.of(client.EventWait)), 1, 5*300)
+			wantBetween(t, "took", sinceStart(), 15*time.Second, 16*time.Second)
+		})
+	}
+}
+
+func TestAWaitForTheAddressLimitThatCannotFitIsNotBegun(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		c := newCaller(t, client.Config{Base: answerWith(200), Provider: client.Provider{PerSecond: 1}, MaxWait: 10 * time.Second})
+		inParallel(20, 20, func(int) {
+			if r := c.get(t.Context(), "k", "/"); r.err != nil && r.took > 0 {
+				t.Errorf("failed after waiting %v: %v", r.took, r.err)
+			}
+		})
+	})
+}
+
+func TestTheTailOfALargeWindowIsShort(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		api := quotatest.New(quotatest.Config{Limit: 30_000, Window: 24 * time.Hour, Latency: usualLatency})
+		api.Spend("k", 27_000)
+		wantEqual(t, "failed", newCaller(t, client.Config{Base: api}).export(t.Context(), 32, 3000, "k"), 0)
+		wantBetween(t, "took", sinceStart(), 30*time.Second, 4*time.Minute)
+	})
+}

@@ -196,3 +196,28 @@ func TestUsersBesideABackfillOnASlidingLog(t *testing.T) {
 		wantBetween(t, "took", sinceStart(), 10*time.Minute, 13*time.Minute)
 	})
 }
+
+func TestALimitEachSecondIsUsedWhateverTheNumberOfWorkers(t *testing.T) {
+	for _, algorithm := range []quotatest.Algorithm{quotatest.FixedOnClock, quotatest.FixedFromFirst} {
+		for _, workers := range []int{1, 2, 4, 8, 10, 16, 32} {
+			runInBubble(t, fmt.Sprint(algorithm, workers), func(t *testing.T) {
+				time.Sleep(300 * time.Millisecond)
+				api := quotatest.New(quotatest.Config{Limit: 10, Window: time.Second, Algorithm: algorithm, Latency: usualLatency / 2})
+				wantEqual(t, "failed", newCaller(t, client.Config{Base: api}).export(t.Context(), workers, 600, "k"), 0)
+				wantEqual(t, "refused", api.Counts().Refused, 0)
+				wantBetween(t, "took", sinceStart(), 59*time.Second, 70*time.Second)
+			})
+		}
+	}
+}
+
+func TestABucketThatIsNearlyFullIsNotProbedAgain(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		const reply = 10 * time.Second
+		c := newCaller(t, client.Config{Base: answerWith(200,
+			"X-Ratelimit-Limit-Requests", "500", "X-Ratelimit-Remaining-Requests", "499", "X-Ratelimit-Reset-Requests", "120ms").after(reply)})
+		c.mustGet(t.Context(), "k", "/")
+		time.Sleep(time.Minute)
+		inParallel(10, 10, func(int) { wantEqual(t, "took", c.mustGet(t.Context(), "k", "/"), reply) })
+	})
+}

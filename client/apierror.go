@@ -62,7 +62,7 @@ func CheckResponse(resp *http.Response) error {
 			known = explanation{secrets: secretsIn(req)}
 		}
 	}
-	body, _ := peek(ctx, resp)
+	body, _ := peek(ctx, resp, peekTime)
 	code, message := describe(body)
 	clean := func(text string) string {
 		text = redact(text, known.secrets)

@@ -147,3 +147,19 @@ func TestBackgroundLeavesSlotsOnceUsersAppear(t *testing.T) {
 		<-done
 	})
 }
+
+func TestOneKeysReserveDoesNotHoldAnothersBackground(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		api := quotatest.New(quotatest.Config{Limit: 100, Window: time.Hour, Account: func(string) string { return "acme" }})
+		api.Spend("a", 50)
+		c := newCaller(t, client.Config{Base: api, Keys: []client.Key{
+			{Name: "a", Secret: "a", Account: "acme", Budget: quota.Budget{Reserve: 0.9}},
+			{Name: "b", Secret: "b", Account: "acme", Budget: quota.Budget{Reserve: -1, PerSecond: 1}},
+		}})
+		batch := client.Background(t.Context())
+		c.mustGet(batch, "b", "/")
+		held := c.start(batch, "a", "/")
+		wantBetween(t, "took", c.mustGet(batch, "b", "/"), 0, time.Second)
+		<-held
+	})
+}

@@ -98,8 +98,9 @@ func within(field string, err error) error {
 // covers reports whether the provider, keys and budgets apply to u's host.
 func (c *Config) covers(u *url.URL) bool {
 	for _, host := range c.Hosts {
-		listed := url.URL{Scheme: u.Scheme, Host: host}
-		if strings.EqualFold(host, u.Hostname()) || hostOf(&listed) == hostOf(u) {
+		// Counts are kept without a default port, so it cannot tell hosts apart here.
+		bare := strings.TrimSuffix(strings.TrimSuffix(host, ":443"), ":80")
+		if strings.EqualFold(host, u.Hostname()) || strings.EqualFold(bare, hostOf(u)) {
 			return true
 		}
 	}

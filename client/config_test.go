@@ -3,6 +3,7 @@ package client_test
 import (
 	"encoding/json"
 	"math"
+	"net/http"
 	"strings"
 	"testing"
 
@@ -93,5 +94,15 @@ func TestChangingAConfigAfterwardsChangesNothing(t *testing.T) {
 		c := newCaller(t, config)
 		config.Hosts[0], config.Keys[0] = "other.test", client.Key{}
 		wantEqual(t, "failed", c.export(t.Context(), 1, 2, "hunter2"), 1)
+	})
+}
+
+func TestHostsApplyWhicheverSchemeComesFirst(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		c := newCaller(t, client.Config{Base: answerWith(200), Hosts: []string{"api.test:443"}, Budget: quota.Budget{PerDay: 1}})
+		plain := newRequest(t.Context(), http.MethodGet, "k", "/", nil)
+		plain.URL.Scheme = "http"
+		c.do(plain)
+		wantLimit(t, c.get(t.Context(), "k", "/").err, quota.ReasonBudget, "day")
 	})
 }

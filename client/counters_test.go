@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/quota"
 	"github.com/headroom/headroom/quota/quotatest"
 )
 
@@ -119,5 +120,48 @@ func TestCountersAreBounded(t *testing.T) {
 		})})
 		c.export(t.Context(), 1, 600, "k")
 		wantBetween(t, "counters", len(c.Status()[0].Windows), 1, 256)
+	})
+}
+
+func TestANewCounterIsNotTheOneEvicted(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		api := quotatest.New(quotatest.Config{Limit: 5, Latency: usualLatency})
+		c := newCaller(t, client.Config{
+			Counter: func(req *http.Request) string { return req.URL.Path },
+			Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+				return api.RoundTrip(newRequest(req.Context(), http.MethodGet, req.URL.Path, "/", nil))
+			}),
+		})
+		inParallel(1, 300, func(i int) { c.mustGet(t.Context(), "k", fmt.Sprint("/idle", i)) })
+		inParallel(40, 40, func(i int) { c.mustGet(t.Context(), "k", fmt.Sprint("/busy", i%2)) })
+		wantEqual(t, "refused", api.Counts().Refused, 0)
+	})
+}
+
+func TestWindowsAreBounded(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		n := 0
+		c := newCaller(t, client.Config{Provider: client.Loso(), Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			n++
+			return answerWith(200, "Ratelimit", fmt.Sprintf(`"tenant-%d";r=50;t=3600`, n)).RoundTrip(req)
+		})})
+		c.export(t.Context(), 1, 100, "k")
+		wantBetween(t, "windows", len(c.Status()[0].Windows), 1, 32)
+	})
+}
+
+func TestALongWaitWithQuotaLeftHoldsOnlyItsRouteUntilAnotherIsRefused(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		refusal := func(left int) answer {
+			return counted(1000, left, 3600).withStatus(429).withHeader("Retry-After", "600")
+		}
+		c := newCaller(t, client.Config{Base: newScript(refusal(990), counted(1000, 989, 3600), refusal(988)), MaxWait: time.Minute})
+		c.get(t.Context(), "k", "/sms")
+		wantLimit(t, c.get(t.Context(), "k", "/sms").err, quota.ReasonRefused, "")
+		c.mustGet(t.Context(), "k", "/items")
+		c.get(t.Context(), "k", "/items")
+		r := c.get(t.Context(), "k", "/users")
+		wantLimit(t, r.err, quota.ReasonRefused, "")
+		wantEqual(t, "status of a call that was not sent", r.status, 0)
 	})
 }

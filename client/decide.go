@@ -29,7 +29,7 @@ func (c *call) decide() {
 	wait := c.aftermath.refusal
 	if reply.Refused {
 		// The ledger holds the retry, with every other call on its counter.
-		c.again, c.pause, c.request.Refused = !c.request.Refused, 0, true
+		c.again, c.pause, c.request.WasRefused = !c.request.WasRefused, 0, true
 	} else {
 		c.pause, c.again = c.config.Backoff.Next(c.failure())
 		c.again = c.again && !isFinal(c.err) && c.canWait(c.pause)
@@ -37,7 +37,7 @@ func (c *call) decide() {
 		wait = ledger.Wait{Reason: quota.ReasonBackoff, Until: ledger.At(time.Now().Add(c.pause))}
 	}
 	if c.again {
-		c.emitWait(Event{Kind: EventRetry, StatusCode: reply.Status, Err: c.err}, wait)
+		c.emit(Event{Kind: EventRetry, StatusCode: reply.Status, Err: c.err}, wait)
 	}
 }
 

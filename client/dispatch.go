@@ -1,8 +1,8 @@
 package client
 
 import (
+	"context"
 	"slices"
-	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
 	"github.com/headroom/headroom/quota"
@@ -18,125 +18,124 @@ func (s *scheduler) dispatch(h *host, now ledger.Time) {
 		return
 	}
 	for w := h.next(now); w != nil; w = h.next(now) {
-		s.place(w, s.check(w, now), now)
+		s.judge(w, now)
+		s.apply(w, now)
 	}
 	s.rest(h, now)
 }
 
-// check returns what holds a waiter. If nothing does, it enters the request in
-// its books, and place or else uncheck must follow.
-func (s *scheduler) check(w *waiter, now ledger.Time) ledger.Wait {
-	k, h, books := w.key, w.key.host, w.key.books()
+// A verdict is what holds a waiter, or else what fails it. The zero verdict
+// lets it go.
+type verdict struct {
+	wait ledger.Wait
+	err  error
+}
+
+func (v *verdict) admits() bool { return v.err == nil && !v.wait.Applies() }
+
+// judge sets a waiter's verdict, and if that lets it go, enters its request in
+// the books. The waiter hears nothing until apply.
+func (s *scheduler) judge(w *waiter, now ledger.Time) {
+	if w.abandoned {
+		w.verdict = verdict{err: context.Canceled}
+		return
+	}
+	k, h, r, books := w.key, w.key.host, &w.request, w.key.books()
 	h.link.touch(w, now)
-	w.request.Since, w.request.Hurry, w.request.Backlog = w.since+h.skew, w.hurry+h.skew, k.waiting > 1
-	w.request.Held = w.hold.laneOn(k.records[ledger.Account], w.request.Lane)
-	wait := books.Check(now+h.skew, &w.request)
-	h.localize(&wait)
-	if !w.request.SlotOnly {
-		if guard := k.guard.Check(now, w.identity.token, h.provider.MaxUnauthorized); guard.Firm {
-			return guard
-		} else if guard.Holds() && now < w.hurry {
-			wait.Merge(guard)
-		}
-		if h.limiter != nil {
-			wait.Merge(h.checkRate(now))
-		}
+	r.Since, r.Hurry, r.Backlog = w.since+h.skew, w.hurry+h.skew, k.waiting > 1
+	if !r.SlotOnly {
+		r.Held = w.hold.laneOn(k.records[ledger.Account], r.Lane)
 	}
-	if !wait.Holds() {
-		w.ticket = books.Take(now+h.skew, &w.request)
-		k.flying++
-		if !w.request.SlotOnly {
-			k.guard.Take(now, w.identity.token)
-		}
-		h.promised += w.tokens()
+	w.verdict = verdict{wait: books.Check(now+h.skew, r)}
+	wait := &w.verdict.wait
+	h.localize(wait)
+	if !r.SlotOnly {
+		h.address.check(now, wait)
+		k.guard.Check(now, w.identity.token, h.provider.MaxUnauthorized, now >= w.hurry, wait)
 	}
-	return wait
+	if wait.Applies() {
+		return
+	}
+	w.ticket = books.Take(now+h.skew, r)
+	k.flying++
+	if !r.SlotOnly {
+		h.address.promise(1)
+		k.guard.Take(now, w.identity.token)
+	}
 }
 
-// uncheck takes back this process's part in letting a waiter through. The books
-// are restored from the store.
-func (w *waiter) uncheck() {
+// retract takes back this process's part in a verdict. The books are restored
+// from the store.
+func (w *waiter) retract() {
+	if !w.verdict.admits() {
+		return
+	}
 	w.key.flying--
-	w.key.guard.Untake(w.identity.token)
-	w.key.host.promised -= w.tokens()
-}
-
-// tokens returns how many of the host's limiter the waiter needs.
-func (w *waiter) tokens() int {
-	if w.key.host.limiter == nil || w.request.SlotOnly {
-		return 0
+	if !w.request.SlotOnly {
+		w.key.host.address.promise(-1)
+		w.key.guard.Untake(w.identity.token)
 	}
-	return 1
 }
 
-func (h *host) checkRate(now ledger.Time) ledger.Wait {
-	short := float64(h.promised+1) - h.limiter.TokensAt(now.Std())
-	if short <= 0 {
-		return ledger.Wait{}
-	}
-	delay := time.Duration(min(short/float64(h.limiter.Limit()), foreverWait.Seconds()) * float64(time.Second))
-	return ledger.Wait{Reason: quota.ReasonPace, Window: "second", Until: now.Add(delay + 1), Firm: true, Scope: ledger.Host}
-}
-
-// place acts on the outcome of check: the waiter is sent, turned away or parked.
-func (s *scheduler) place(w *waiter, wait ledger.Wait, now ledger.Time) {
-	k, h := w.key, w.key.host
+// apply acts on a verdict: the waiter is sent, turned away or parked.
+func (s *scheduler) apply(w *waiter, now ledger.Time) {
+	wait := &w.verdict.wait
 	switch {
-	case !wait.Holds():
-		if w.tokens() > 0 {
-			h.promised--
-			h.limiter.ReserveN(now.Std(), 1)
+	case w.verdict.admits():
+		if !w.request.SlotOnly {
+			w.key.host.address.take(now)
 		}
 		s.release(w, sending)
 		if w.abandoned {
-			s.forfeit(w)
+			s.forfeit(w, true)
 		}
-	case w.abandoned || wait.Reason == quota.ReasonUnauthorized || !w.canWait(now, &wait):
-		w.wait = wait
-		s.release(w, rejected)
-	case !w.wait.Holds() && !w.isRetry && int(k.waiting) > s.config.MaxQueue:
-		w.wait = ledger.Wait{Reason: quota.ReasonQueueFull, Until: wait.Until}
-		s.release(w, rejected)
+	case w.verdict.err != nil || w.abandoned || wait.Reason == quota.ReasonUnauthorized || !w.canWait(now, wait):
+		s.reject(w, *wait)
+	case w.overflows && !w.isRetry:
+		s.reject(w, ledger.Wait{Reason: quota.ReasonQueueFull, Until: wait.Until})
 	default:
-		s.park(w, wait, now)
+		s.park(w, *wait, now)
 	}
 }
 
+func (s *scheduler) reject(w *waiter, wait ledger.Wait) {
+	w.wait = wait
+	s.release(w, rejected)
+}
+
+// release ends a waiter's wait.
 func (s *scheduler) release(w *waiter, to state) {
 	w.state = to
 	w.key.waiting--
 	w.signal()
+	w.stopLeading()
 }
 
 // park puts a waiter in the queue of whatever holds it.
 func (s *scheduler) park(w *waiter, wait ledger.Wait, now ledger.Time) {
-	if wait.Firm && w.hurry < wait.Until {
-		w.setHurry(wait.Until)
+	h := w.key.host
+	w.reschedule(&wait, now)
+	w.request.Hurry = w.hurry + h.skew
+	q := w.key.records[wait.Scope].queueFor(kind{wait.Part, w.rank(), w.request.Class(now + h.skew)})
+	if from := w.queue; from != nil && from != q {
+		w.stopLeading()
+		from.follow(w, wait)
 	}
-	hurried := now >= w.hurry
-	if w.due = w.hurry; hurried {
-		w.due = w.limit
-	}
-	q := w.key.records[wait.Scope].queueFor(kind{wait.Part, w.rank(), w.request.Background, w.request.Refused, hurried})
-	isNew, was := !w.wait.Holds(), q.wait
-	q.wait, q.open = wait, false
+	isNew, was := !w.wait.Applies(), q.wait
+	q.wait, q.open, q.follows = wait, false, false
 	q.push(w)
-	w.key.host.note(q)
+	h.note(q)
 
 	s.announce(w, wait, now)
-	switch {
-	case !wait.Firm:
-	case isNew && was.Firm:
-		s.cull(w, q.len()-1, now)
-	case !was.Firm && q.byDue.waiters[0].due < wait.Behind(q.len()-1):
-		ahead := 0
-		for _, other := range slices.SortedFunc(slices.Values(q.inOrder.waiters), (*waiter).compare) {
-			if !s.cull(other, ahead, now) {
-				ahead++
-			}
-		}
+	if !wait.Firm {
+		return
 	}
-	if wait.Firm && s.config.listens() && isNews(wait, was, now) {
+	if isNew && was.Firm {
+		s.cull(w, q.len()-1, now)
+	} else if !was.Firm {
+		s.cullAll(q, now)
+	}
+	if s.config.listens() && isNews(wait, was, now) {
 		for _, other := range q.inOrder.waiters {
 			s.announce(other, wait, now)
 		}
@@ -147,13 +146,25 @@ func (s *scheduler) park(w *waiter, wait ledger.Wait, now ledger.Time) {
 // whether it did.
 func (s *scheduler) cull(w *waiter, ahead int, now ledger.Time) bool {
 	turn := w.queue.wait
-	if turn.Until = turn.Behind(ahead); ahead == 0 || w.canWait(now, &turn) {
+	turn.Until = turn.Behind(ahead)
+	if ahead == 0 || w.canWait(now, &turn) {
 		return false
 	}
 	w.queue.remove(w)
-	w.wait = turn
-	s.release(w, rejected)
+	s.reject(w, turn)
 	return true
+}
+
+func (s *scheduler) cullAll(q *queue, now ledger.Time) {
+	if q.wait.Behind(q.len()-1) <= q.byDue.waiters[0].due {
+		return
+	}
+	ahead := 0
+	for _, w := range slices.SortedFunc(slices.Values(q.inOrder.waiters), (*waiter).compare) {
+		if !s.cull(w, ahead, now) {
+			ahead++
+		}
+	}
 }
 
 // announce tells a waiter what holds it, and wakes it if it has an event to emit.
@@ -162,40 +173,4 @@ func (s *scheduler) announce(w *waiter, wait ledger.Wait, now ledger.Time) {
 		w.signal()
 	}
 	w.wait = wait
-}
-
-// rest leaves the queues that cannot move to their records' timers.
-func (s *scheduler) rest(h *host, now ledger.Time) {
-	h.stirred = slices.DeleteFunc(h.stirred, func(q *queue) bool {
-		if q.len() > 0 && (q.open || q.overdue(now) != nil) {
-			return false
-		}
-		q.stirred = false
-		if r := q.record; r.waits != nil {
-			s.setTimer(h, r, r.waits.nextWake(now, h.link.isUp() && r.IsShared()), now)
-		}
-		return true
-	})
-}
-
-func (s *scheduler) setTimer(h *host, r *record, at, now ledger.Time) {
-	ws := r.waits
-	switch {
-	case at == 0:
-		if r.waits = nil; ws.timer != nil {
-			ws.timer.Stop()
-		}
-	case ws.timer == nil:
-		ws.wakeAt, ws.timer = at, time.AfterFunc(at.Sub(now), func() {
-			s.mu.Lock()
-			defer s.mu.Unlock()
-			ws.wakeAt = 0
-			h.stir(r)
-			s.dispatch(h, s.clock.now())
-		})
-	case at < ws.wakeAt || ws.wakeAt <= now:
-		// A timer that is early costs one look, so it is only ever brought forward.
-		ws.wakeAt = at
-		ws.timer.Reset(at.Sub(now))
-	}
 }

@@ -59,8 +59,8 @@ type Event struct {
 
 func (c *Config) listens() bool { return c.OnEvent != nil || c.Logger != nil }
 
-// emitWait completes and emits an event about the call and a wait.
-func (c *call) emitWait(e Event, wait ledger.Wait) {
+// emit completes and emits an event about the call and a wait.
+func (c *call) emit(e Event, wait ledger.Wait) {
 	if !c.config.listens() {
 		return
 	}
@@ -86,10 +86,14 @@ func (e *Event) level() slog.Level {
 		return slog.LevelError
 	case e.Kind == EventRefused, e.Kind == EventRejected:
 		return slog.LevelWarn
-	case e.Kind == EventWaited, e.Kind == EventWait && (e.Reason == quota.ReasonProbe || e.Reason == quota.ReasonPace || e.Window == "second" || e.Window == "concurrent"):
+	case e.Kind == EventWaited, e.Kind == EventWait && e.isRoutine():
 		return slog.LevelDebug
 	}
 	return slog.LevelInfo
+}
+
+func (e *Event) isRoutine() bool {
+	return e.Reason == quota.ReasonProbe || e.Reason == quota.ReasonPace || e.Window == ledger.PerSecond || e.Window == ledger.Concurrent
 }
 
 func (e *Event) attrs() []slog.Attr {

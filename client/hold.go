@@ -21,7 +21,8 @@ type hold struct {
 // report that is started by one call and polled by others. It waits as req
 // would, but does not send it: req only says which host and key the slot is for.
 //
-// Calls under the returned context use that slot. Call release when the work is
+// Calls under the returned context use that slot, though another Hold takes its
+// own. Call release when the work is
 // done; calling it again does nothing.
 func (t *Transport) Hold(req *http.Request, lane string) (ctx context.Context, release func(), err error) {
 	if lane == "" {

@@ -158,3 +158,28 @@ func TestHeldSlotDoesNotStallCallsAfterA401(t *testing.T) {
 		wantEqual(t, "wait", c.mustGet(held, "k", "/reports"), 0)
 	})
 }
+
+func TestAHoldersCallDoesNotQueueBehindOneThatWantsItsSlot(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		crowded := answerWith(429).withBody(`{"error":{"code":"too_many_concurrent_reports"}}`)
+		c := newCaller(t, client.Config{Base: newScript(crowded, answerWith(200)), Provider: oneSlot})
+		held, release := c.mustHold(t.Context(), "k")
+		held = client.WithLane(held, "reports")
+		first := c.start(held, "k", "/reports")
+		outsider := c.start(client.WithLane(t.Context(), "reports"), "k", "/reports")
+		wantBetween(t, "the holder's call", c.mustGet(held, "k", "/reports"), 0, 2*time.Second)
+		<-first
+		release()
+		wantEqual(t, "the outsider's status", (<-outsider).status, 200)
+	})
+}
+
+func TestAHoldUnderAHoldTakesItsOwnSlot(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		c := newCaller(t, client.Config{Base: answerWith(200), Provider: oneSlot, MaxWait: -1})
+		held, release := c.mustHold(t.Context(), "k")
+		defer release()
+		_, _, err := c.Hold(newRequest(held, http.MethodGet, "k", "/", nil), "reports")
+		wantLimit(t, err, quota.ReasonLane, "reports")
+	})
+}

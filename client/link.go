@@ -66,7 +66,8 @@ func (l *link) ask(w *waiter) {
 // tell hands a reply to the store. In a rush of calls one that changes little
 // goes with the next admission, and its call does not wait for that.
 func (l *link) tell(w *waiter) {
-	if l.rush++; w.reply.At.Sub(l.repliedAt) > rushGap {
+	l.rush++
+	if w.reply.At.Sub(l.repliedAt) > rushGap {
 		l.rush = 0
 	}
 	l.repliedAt = w.reply.At
@@ -104,7 +105,8 @@ func (w *waiter) copyOfReply() *waiter {
 func (l *link) flush() {
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
-	if l.flushing = false; len(l.telling) > 0 {
+	l.flushing = false
+	if len(l.telling) > 0 {
 		l.wake()
 	}
 }
@@ -118,6 +120,13 @@ func (k *key) storedRecords() [ledger.Scopes]*record {
 	return records
 }
 
+// forget stops the store from hearing of a record again.
+func (l *link) forget(r *record) {
+	if l != nil {
+		delete(l.touched, r)
+	}
+}
+
 func (l *link) wake() {
 	if !l.running {
 		l.running = true
@@ -128,6 +137,9 @@ func (l *link) wake() {
 // run makes updates until there is nothing to do, or one fails.
 func (l *link) run() {
 	for u := l.begin(); u != nil; u = l.begin() {
+		if len(u.records) == 0 {
+			continue
+		}
 		ctx, cancel := context.WithTimeoutCause(context.Background(), storeTimeout, errStoreSlow)
 		// Calls go on at the timeout even if the store ignores its context.
 		inTime := context.AfterFunc(ctx, func() { l.fail(u, errStoreSlow) })
@@ -166,7 +178,8 @@ func (l *link) begin() *update {
 func (l *link) renew() {
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
-	if l.renewing = false; l.isUp() {
+	l.renewing = false
+	if l.isUp() {
 		l.resend()
 	}
 }

@@ -24,6 +24,10 @@ var (
 // that answer so punish clients that come straight back.
 var forbiddenWait = quota.Delay{In: time.Minute, Step: time.Second, Known: true}
 
+// refusalPeekTime is how long the body of a refusal is waited for. Other calls
+// are not held until it has been entered.
+const refusalPeekTime = 100 * time.Millisecond
+
 // observe enters the outcome of an attempt in the ledger.
 func (c *call) observe() {
 	c.reply.At = c.scheduler.clock.now()
@@ -38,6 +42,7 @@ func (c *call) observe() {
 		report.Read(reply.Status, c.resp.Header, now)
 		if c.provider.Read != nil {
 			c.provider.Read(c.resp, report)
+			ledger.Bound(report)
 		}
 		if reply.Status == http.StatusTooManyRequests || reply.Status == http.StatusForbidden && !c.provider.Only429 {
 			c.readRefusal()
@@ -48,7 +53,7 @@ func (c *call) observe() {
 	}
 	c.scheduler.settle(c.ctx, &c.waiter)
 	if reply.Refused {
-		c.emitWait(Event{Kind: EventRefused, StatusCode: reply.Status}, c.aftermath.refusal)
+		c.emit(Event{Kind: EventRefused, StatusCode: reply.Status}, c.aftermath.refusal)
 	}
 }
 
@@ -59,7 +64,7 @@ func (c *call) readRefusal() {
 	// Some servers put a Retry-After of zero beside the count on every response.
 	asksToWait := report.RetryAfter.In > 0 || report.RetryAfter.Known && len(report.Windows) == 0
 	reply.Refused = reply.Status == http.StatusTooManyRequests || asksToWait
-	body, _ := peek(c.ctx, c.resp)
+	body, _ := peek(c.ctx, c.resp, refusalPeekTime)
 	switch {
 	case reply.Refused:
 	case isEmpty:

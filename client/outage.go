@@ -47,7 +47,8 @@ func (l *link) fail(u *update, err error) {
 		w.signal()
 	}
 	for _, w := range asking {
-		s.place(w, s.check(w, now), now)
+		s.judge(w, now)
+		s.apply(w, now)
 	}
 	s.dispatch(l.h, now)
 }
@@ -104,7 +105,8 @@ func (l *link) ping() bool {
 func (l *link) endOutage(o *outage, answered bool) bool {
 	l.s.mu.Lock()
 	defer l.s.mu.Unlock()
-	if o.pings--; !answered || l.outage != o {
+	o.pings--
+	if !answered || l.outage != o {
 		return false
 	}
 	l.outage = nil

@@ -80,3 +80,18 @@ func TestAHiddenLimitBesideAVisibleOne(t *testing.T) {
 		wantBetween(t, "took", sinceStart(), 10*time.Minute, 10*time.Minute+20*time.Second)
 	})
 }
+
+func TestAPaceIsLearnedWhenSuccessesAreFarSlowerThanRefusals(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		api := quotatest.New(quotatest.Config{Limit: 30, Algorithm: quotatest.TokenBucket, Headers: quotatest.NoHeaders, Latency: usualLatency})
+		c := newCaller(t, client.Config{Base: roundTripFunc(func(req *http.Request) (*http.Response, error) {
+			resp, err := api.RoundTrip(req)
+			if err == nil && resp.StatusCode == http.StatusOK {
+				time.Sleep(20 * time.Second)
+			}
+			return resp, err
+		})})
+		wantBetween(t, "failed", c.export(t.Context(), 50, 600, "k"), 0, 3)
+		wantBetween(t, "took", sinceStart(), 19*time.Minute, 23*time.Minute)
+	})
+}

@@ -18,7 +18,7 @@ const (
 
 // peek returns the start of a response's body and whether that is all of it,
 // and leaves the body to be read from its beginning.
-func peek(ctx context.Context, resp *http.Response) (head []byte, whole bool) {
+func peek(ctx context.Context, resp *http.Response, patience time.Duration) (head []byte, whole bool) {
 	if resp.Body == nil {
 		return nil, true
 	}
@@ -26,10 +26,10 @@ func peek(ctx context.Context, resp *http.Response) (head []byte, whole bool) {
 	if !ok {
 		b = &peekedBody{ReadCloser: resp.Body}
 		resp.Body = b
-		ctx, cancel := context.WithTimeout(ctx, peekTime)
-		defer cancel()
-		b.readAhead(ctx)
 	}
+	ctx, cancel := context.WithTimeout(ctx, patience)
+	defer cancel()
+	b.readAhead(ctx)
 	return b.head, errors.Is(b.err, io.EOF)
 }
 
@@ -42,8 +42,8 @@ type peekedBody struct {
 	head  []byte
 	taken int
 	err   error
-	// stalled delivers a read that was given up on.
-	stalled chan chunk
+	// pending delivers a read that is under way.
+	pending chan chunk
 }
 
 type chunk struct {
@@ -51,28 +51,30 @@ type chunk struct {
 	err  error
 }
 
-func (b *peekedBody) add(c chunk) { b.head, b.err, b.stalled = append(b.head, c.data...), c.err, nil }
+func (b *peekedBody) add(c chunk) { b.head, b.err, b.pending = append(b.head, c.data...), c.err, nil }
 
 func (b *peekedBody) readAhead(ctx context.Context) {
-	buffer := make([]byte, chunkSize)
 	for b.err == nil && len(b.head) < peekSize && ctx.Err() == nil {
-		result := make(chan chunk, 1)
-		go func() {
-			n, err := b.ReadCloser.Read(buffer)
-			result <- chunk{buffer[:n], err}
-		}()
+		if b.pending == nil {
+			result := make(chan chunk, 1)
+			b.pending = result
+			go func() {
+				buffer := make([]byte, chunkSize)
+				n, err := b.ReadCloser.Read(buffer)
+				result <- chunk{buffer[:n], err}
+			}()
+		}
 		select {
-		case c := <-result:
+		case c := <-b.pending:
 			b.add(c)
 		case <-ctx.Done():
-			b.stalled = result
 		}
 	}
 }
 
 func (b *peekedBody) Read(p []byte) (int, error) {
-	if b.taken == len(b.head) && b.stalled != nil {
-		b.add(<-b.stalled)
+	if b.taken == len(b.head) && b.pending != nil {
+		b.add(<-b.pending)
 	}
 	switch {
 	case b.taken < len(b.head):

@@ -2,36 +2,21 @@ package client
 
 import (
 	"container/heap"
-	"math/rand/v2"
-	"slices"
-	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
 )
 
-const (
-	// recheckInterval is the longest that a timer is trusted. Timers stand still
-	// while a machine is suspended, and the server's windows do not.
-	recheckInterval = time.Minute
-	// A store is polled less often the longer a call has waited, within these bounds.
-	quickestPoll = 50 * time.Millisecond
-	slowestPoll  = time.Second
-)
-
-// waits are the queues of one record, with the one timer that serves them.
-type waits struct {
-	queues []*queue
-	timer  *time.Timer
-	wakeAt ledger.Time
-}
+// maxRivals is how many queues are compared to see whose waiter goes first. More
+// are open at once only when they belong to different keys.
+const maxRivals = 32
 
 // A kind is what the waiters of a queue have in common. It is enough that
 // whatever holds the first of them holds them all, so nothing waits behind a
 // call that is held by something which does not concern it.
 type kind struct {
-	part                         ledger.Part
-	rank                         rank
-	background, refused, hurried bool
+	part  ledger.Part
+	rank  rank
+	class ledger.Class
 }
 
 // A queue is the waiters of one kind that one record holds up.
@@ -43,6 +28,10 @@ type queue struct {
 	// open is set when that may have changed, and stirred while the queue is in
 	// its host's list of those to look at.
 	open, stirred bool
+	// mixed is set unless all its waiters draw on the same things.
+	mixed bool
+	// follows is set when wait is another record's. See [queue.follow].
+	follows bool
 
 	inOrder, byDue waiterHeap
 }
@@ -64,6 +53,11 @@ func (r *record) queueFor(k kind) *queue {
 func (q *queue) len() int { return len(q.inOrder.waiters) }
 
 func (q *queue) push(w *waiter) {
+	if q.len() == 0 {
+		q.mixed = false
+	} else if !w.drawsLike(q.inOrder.waiters[0]) {
+		q.mixed = true
+	}
 	w.queue, w.state = q, queued
 	heap.Push(&q.inOrder, w)
 	heap.Push(&q.byDue, w)
@@ -72,7 +66,24 @@ func (q *queue) push(w *waiter) {
 func (q *queue) remove(w *waiter) {
 	heap.Remove(&q.inOrder, w.index[0])
 	heap.Remove(&q.byDue, w.index[1])
-	w.queue, w.state = nil, deciding
+	w.state = deciding
+}
+
+// follow closes the queue if what now holds a waiter that has left it holds them
+// all. They stay until that one has moved on: were they to move too, two limits that
+// take turns would move every waiter for every request.
+func (q *queue) follow(leader *waiter, wait ledger.Wait) {
+	if q.len() > 0 && q.open && (wait.Scope == ledger.Host || !q.mixed && leader.drawsLike(q.inOrder.waiters[0])) {
+		q.wait, q.open, q.follows, leader.leads = wait, false, true, true
+	}
+}
+
+// stopLeading reopens the queue that follows the waiter, if one does.
+func (w *waiter) stopLeading() {
+	if w.leads {
+		w.leads = false
+		w.key.stir()
+	}
 }
 
 // overdue returns a waiter that must be checked out of turn: its time to hurry
@@ -103,10 +114,21 @@ func (h *host) stir(r *record) {
 	}
 }
 
+// stir reopens the queues that can hold the key's calls.
+func (k *key) stir() {
+	for _, r := range k.records {
+		k.host.stir(r)
+	}
+}
+
 // next takes the waiter to check next out of its queue, or returns nil.
 func (h *host) next(now ledger.Time) *waiter {
 	var best *waiter
+	rivals := 0
 	for _, q := range h.stirred {
+		if best != nil && rivals == maxRivals {
+			break
+		}
 		if q.len() == 0 {
 			continue
 		}
@@ -114,7 +136,11 @@ func (h *host) next(now ledger.Time) *waiter {
 		if !q.open {
 			w = q.overdue(now)
 		}
-		if w != nil && (best == nil || w.compare(best) < 0) {
+		if w == nil {
+			continue
+		}
+		rivals++
+		if best == nil || w.compare(best) < 0 {
 			best = w
 		}
 	}
@@ -122,60 +148,4 @@ func (h *host) next(now ledger.Time) *waiter {
 		best.queue.remove(best)
 	}
 	return best
-}
-
-// nextWake returns when the record's queues next need looking at, or zero if they
-// are all empty, which it also drops. If other processes share the record, no
-// reply of ours tells when they make room, so it has to be polled.
-func (ws *waits) nextWake(now ledger.Time, shared bool) ledger.Time {
-	ws.queues = slices.DeleteFunc(ws.queues, func(q *queue) bool { return q.len() == 0 })
-	if len(ws.queues) == 0 {
-		return 0
-	}
-	at := now.Add(recheckInterval)
-	for _, q := range ws.queues {
-		at = min(at, q.byDue.waiters[0].due)
-		if q.wait.Until != 0 {
-			at = min(at, q.wait.Until)
-		}
-		if shared && !q.wait.Firm {
-			poll := min(max(now.Sub(q.inOrder.waiters[0].since)/20, quickestPoll), slowestPoll)
-			at = min(at, now.Add(poll/2+rand.N(poll/2))) // Jitter keeps processes out of step.
-		}
-	}
-	return max(at, now+1)
-}
-
-// A waiterHeap holds waiters in order of arrival (which is 0) or by due time (1).
-type waiterHeap struct {
-	waiters []*waiter
-	which   int
-}
-
-func (h *waiterHeap) Len() int { return len(h.waiters) }
-
-func (h *waiterHeap) Less(i, j int) bool {
-	a, b := h.waiters[i], h.waiters[j]
-	if h.which == 0 {
-		return a.order < b.order
-	}
-	return a.due < b.due
-}
-
-func (h *waiterHeap) Swap(i, j int) {
-	ws := h.waiters
-	ws[i], ws[j] = ws[j], ws[i]
-	ws[i].index[h.which], ws[j].index[h.which] = i, j
-}
-
-func (h *waiterHeap) Push(x any) {
-	w := x.(*waiter)
-	w.index[h.which] = len(h.waiters)
-	h.waiters = append(h.waiters, w)
-}
-
-func (h *waiterHeap) Pop() any {
-	last := len(h.waiters) - 1
-	h.waiters[last], h.waiters = nil, h.waiters[:last]
-	return nil
 }

@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"math"
 	"net/http"
 	"testing"
 	"time"
@@ -122,5 +123,49 @@ func TestEmptyCountFromTheOldWindowDoesNotCloseTheNew(t *testing.T) {
 		<-late
 		wantEqual(t, "wait", c.mustGet(t.Context(), "k", "/"), 0)
 		wantEqual(t, "remaining", c.firstWindow().Remaining, knownCount(58))
+	})
+}
+
+func TestACountThatLaterRepliesContradictIsGivenUp(t *testing.T) {
+	for name, wrong := range map[string]answer{"topped up": counted(10_000, 2, 3600), "wild reset": counted(10_000, 2, 300_000_000)} {
+		t.Run(name, func(t *testing.T) {
+			withAndWithout(t, client.Localeo(), func(t *testing.T, p client.Provider) {
+				api := quotatest.Localeo(quotatest.Config{Limit: 10_000, Latency: usualLatency})
+				c := newCaller(t, client.Config{Base: newScript(wrong, api), Provider: p})
+				c.export(t.Context(), 1, 10, "k")
+				wantEqual(t, "left", c.firstWindow().Remaining.N, 9991)
+			})
+		})
+	}
+}
+
+func TestWhatAHookReportsIsKeptInRange(t *testing.T) {
+	for name, report := range map[string]func(*quota.Report){
+		"endless wait": func(r *quota.Report) { r.RetryAfter = quota.Delay{In: math.MaxInt64, Known: true} },
+		"overdrawn": func(r *quota.Report) {
+			r.Windows = append(r.Windows, quota.Window{
+				Remaining: quota.Count{N: -1, Known: true}, Reset: quota.Delay{In: math.MaxInt64, Step: math.MaxInt64, Known: true},
+			})
+		},
+	} {
+		runInBubble(t, name, func(t *testing.T) {
+			base := newScript(answerWith(429))
+			c := newCaller(t, client.Config{Base: base, Provider: client.Provider{Read: func(_ *http.Response, r *quota.Report) { report(r) }}})
+			c.export(t.Context(), 1, 5, "k")
+			wantEqual(t, "sent", len(base.sent()), 1)
+		})
+	}
+}
+
+func TestASpentMonthWithNoResetFailsAtOnce(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		month := func(left string) answer {
+			return answerWith(200, "X-Ratelimit-Limit-Month", "100", "X-Ratelimit-Remaining-Month", left)
+		}
+		c := newCaller(t, client.Config{Base: newScript(month("0"), month("99"))})
+		c.mustGet(t.Context(), "k", "/")
+		wantLimit(t, c.get(t.Context(), "k", "/").err, quota.ReasonWindow, "month")
+		time.Sleep(5 * time.Minute)
+		c.mustGet(t.Context(), "k", "/")
 	})
 }

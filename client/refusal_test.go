@@ -219,3 +219,11 @@ func Test403WithARetryAfterOfZeroIsARefusal(t *testing.T) {
 		newCaller(t, client.Config{Base: newScript(answerWith(403, "Retry-After", "0"), answerWith(200))}).mustGet(t.Context(), "k", "/")
 	})
 }
+
+func Test403ThatNamesARateLimitTheCountDoesNotShow(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		secondary := counted(5000, 3000, 3600).withStatus(403).withBody(`{"message":"You have hit a secondary rate limit."}`)
+		c := newCaller(t, client.Config{Base: newScript(secondary, counted(5000, 2999, 3540))})
+		wantBetween(t, "took", c.mustGet(t.Context(), "k", "/"), time.Minute, 62*time.Second)
+	})
+}

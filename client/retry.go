@@ -57,8 +57,9 @@ func (r *retrier) RoundTrip(*http.Request) (*http.Response, error) {
 }
 
 func (r *retrier) beginPause() {
-	if r.pausedAt = time.Now(); r.call.pause > 0 {
-		r.call.emitWait(Event{Kind: EventWait}, ledger.Wait{Reason: quota.ReasonBackoff, Until: ledger.At(r.pausedAt.Add(r.call.pause))})
+	r.pausedAt = time.Now()
+	if r.call.pause > 0 {
+		r.call.emit(Event{Kind: EventWait}, ledger.Wait{Reason: quota.ReasonBackoff, Until: ledger.At(r.pausedAt.Add(r.call.pause))})
 	}
 }
 
@@ -66,7 +67,7 @@ func (r *retrier) endPause() {
 	if r.call.pause > 0 {
 		waited := time.Since(r.pausedAt)
 		r.call.waited += waited
-		r.call.emitWait(Event{Kind: EventWaited, Waited: waited}, ledger.Wait{Reason: quota.ReasonBackoff})
+		r.call.emit(Event{Kind: EventWaited, Waited: waited}, ledger.Wait{Reason: quota.ReasonBackoff})
 	}
 }
 
@@ -76,7 +77,7 @@ func (c *call) setAside() {
 	if c.resp == nil {
 		return
 	}
-	if _, whole := peek(c.ctx, c.resp); !whole {
+	if _, whole := peek(c.ctx, c.resp, peekTime); !whole {
 		c.discard()
 	}
 }

@@ -45,17 +45,16 @@ func (s *scheduler) arrive(w *waiter) state {
 	defer s.mu.Unlock()
 	now, k := s.clock.now(), s.keyFor(w)
 	h := k.host
-	k.waiting++
-	k.usedAt = now
 	s.arrivals++
-	w.key, w.state, w.order, w.since, w.wait = k, deciding, s.arrivals, now, ledger.Wait{}
-	if w.request.Owner = s.owner; w.request.Background {
+	w.key, w.state, w.order, w.wait, w.queue = k, deciding, s.arrivals, ledger.Wait{}, nil
+	w.overflows = int(k.waiting) >= s.config.MaxQueue
+	w.request.Owner = s.owner
+	if w.request.Background {
 		w.request.Reserve = s.reserve(k)
 	}
-	if w.limit = now.Add(w.patience); w.deadline != 0 {
-		w.limit = min(w.limit, w.deadline)
-	}
-	w.setHurry(now)
+	w.schedule(now)
+	k.waiting++
+	k.usedAt = now
 
 	// Those who were here first go first, even if their timer is running late.
 	for _, r := range k.records {
@@ -67,7 +66,8 @@ func (s *scheduler) arrive(w *waiter) state {
 		h.link.ask(w)
 	} else {
 		s.dispatch(h, now)
-		s.place(w, s.check(w, now), now)
+		s.judge(w, now)
+		s.apply(w, now)
 		s.dispatch(h, now)
 	}
 	if w.state != sending && w.wake == nil {
@@ -80,7 +80,7 @@ func (s *scheduler) arrive(w *waiter) state {
 func (s *scheduler) poll(w *waiter) (state, ledger.Wait, error) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return w.state, w.wait, w.err
+	return w.state, w.wait, w.verdict.err
 }
 
 // settle locks, and enters a waiter's reply. With a store it returns once that
@@ -99,7 +99,8 @@ func (s *scheduler) settle(ctx context.Context, w *waiter) {
 		}
 		s.mu.Lock()
 	}
-	if w.busy = w.state == settling; w.failed() {
+	w.busy = w.state == settling
+	if w.failed() {
 		w.aftermath = w.left
 	}
 	s.mu.Unlock()
@@ -114,14 +115,13 @@ func (s *scheduler) abandon(w *waiter) {
 	case queued:
 		h, q := w.key.host, w.queue
 		q.remove(w)
-		w.state = idle
-		w.key.waiting--
+		s.release(w, idle)
 		h.note(q)
 		s.dispatch(h, s.clock.now())
 	case deciding:
 		w.abandoned = true
 	case sending:
-		s.forfeit(w)
+		s.forfeit(w, false)
 	}
 	w.busy = w.state == deciding || w.state == settling
 }
@@ -129,8 +129,8 @@ func (s *scheduler) abandon(w *waiter) {
 var noReport quota.Report
 
 // forfeit settles a waiter that was let through and will have no reply.
-func (s *scheduler) forfeit(w *waiter) {
-	w.reply = ledger.Reply{At: s.clock.now(), Report: &noReport}
+func (s *scheduler) forfeit(w *waiter, unsent bool) {
+	w.reply = ledger.Reply{At: s.clock.now(), Unsent: unsent, Report: &noReport}
 	s.finish(w)
 }
 
@@ -145,9 +145,7 @@ func (s *scheduler) finish(w *waiter) {
 	k.flying--
 	k.usedAt = max(k.usedAt, w.reply.At)
 	w.state = settling
-	for _, r := range k.records {
-		h.stir(r)
-	}
+	k.stir()
 	if h.link.isUp() {
 		h.link.tell(w)
 		return

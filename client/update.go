@@ -2,7 +2,6 @@ package client
 
 import (
 	"bytes"
-	"context"
 	"fmt"
 	"slices"
 	"time"
@@ -33,19 +32,11 @@ type update struct {
 	// failed is set when the update has been given up on.
 	failed bool
 	// ran is set when the rest holds the outcome of a run.
-	ran      bool
-	verdicts []verdict
+	ran bool
 	// written is each record's new state, and damage why it cannot be read.
 	written [][]byte
 	damage  map[*record]error
 }
-
-type verdict struct {
-	wait ledger.Wait
-	err  error
-}
-
-func (v *verdict) admits() bool { return v.err == nil && !v.wait.Holds() }
 
 // takeBatch removes and returns the start of a list.
 func takeBatch[T any](list *[]T) []T {
@@ -61,9 +52,7 @@ func takeBatch[T any](list *[]T) []T {
 func newUpdate(l *link, now ledger.Time) *update {
 	telling, asking := takeBatch(&l.telling), takeBatch(&l.asking)
 	for _, w := range telling {
-		for _, r := range w.key.records {
-			l.h.stir(r)
-		}
+		w.key.stir()
 	}
 	for range maxBatch {
 		w := l.h.next(now)
@@ -83,7 +72,9 @@ func newUpdate(l *link, now ledger.Time) *update {
 		}
 	}
 	for _, r := range takeBatch(&l.backlog) {
-		u.include(r)
+		if _, kept := l.touched[r]; kept {
+			u.include(r)
+		}
 	}
 	u.written = make([][]byte, len(u.records))
 	return u
@@ -109,7 +100,8 @@ func (u *update) change(storeNow time.Time, records []quota.Record) error {
 	u.rollBack()
 	u.ran = true
 	now := u.s.clock.now()
-	if u.h.skew = ledger.At(storeNow) - now; time.Duration(u.h.skew).Abs() < leastSkew {
+	u.h.skew = ledger.At(storeNow) - now
+	if time.Duration(u.h.skew).Abs() < leastSkew {
 		u.h.skew = 0
 	}
 	for i, r := range u.records {
@@ -120,7 +112,7 @@ func (u *update) change(storeNow time.Time, records []quota.Record) error {
 		u.s.enter(w)
 	}
 	for _, w := range u.asking {
-		u.verdicts = append(u.verdicts, u.judge(w, now))
+		u.judge(w, now)
 	}
 	for i, r := range u.records {
 		u.written[i] = r.Encode()
@@ -148,16 +140,14 @@ func (u *update) load(r *record, data []byte) {
 	r.Ledger = *theirs
 }
 
-func (u *update) judge(w *waiter, now ledger.Time) verdict {
+func (u *update) judge(w *waiter, now ledger.Time) {
 	for _, r := range w.key.records {
 		if err := u.damage[r]; err != nil {
-			return verdict{err: err}
+			w.verdict = verdict{err: err}
+			return
 		}
 	}
-	if w.abandoned {
-		return verdict{err: context.Canceled}
-	}
-	return verdict{wait: u.s.check(w, now)}
+	u.s.judge(w, now)
 }
 
 // rollBack undoes a run that did not take effect.
@@ -165,16 +155,14 @@ func (u *update) rollBack() {
 	if !u.ran {
 		return
 	}
-	for i, v := range u.verdicts {
-		if v.admits() {
-			u.asking[i].uncheck()
-		}
+	for _, w := range u.asking {
+		w.retract()
 	}
 	for _, r := range u.records {
 		saved, _ := ledger.Decode(r.stored.saved) // We wrote it ourselves.
 		r.Ledger = *saved
 	}
-	u.ran, u.verdicts, u.damage = false, u.verdicts[:0], nil
+	u.ran, u.damage = false, nil
 }
 
 // commit locks, and tells the waiters the outcome.
@@ -195,13 +183,8 @@ func (u *update) commit() {
 		w.signal()
 	}
 	now := u.s.clock.now()
-	for i, w := range u.asking {
-		if v := u.verdicts[i]; v.err != nil {
-			w.err = v.err
-			s.release(w, rejected)
-		} else {
-			s.place(w, v.wait, now)
-		}
+	for _, w := range u.asking {
+		s.apply(w, now)
 	}
 	s.rest(u.h, now)
 }

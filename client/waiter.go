@@ -29,7 +29,8 @@ type waiter struct {
 	hold     *hold
 	isRetry  bool
 	patience time.Duration
-	deadline ledger.Time
+	// timeout is the time to the deadline, or zero if there is none.
+	timeout time.Duration
 
 	// It sets this before it settles.
 	reply ledger.Reply
@@ -44,9 +45,9 @@ type waiter struct {
 	key    *key
 	state  state
 	ticket ledger.Ticket
-	// wait is what holds it, or err what failed it.
-	wait ledger.Wait
-	err  error
+	// verdict is the latest, and wait what the call has been told holds it.
+	verdict verdict
+	wait    ledger.Wait
 	// left is what its reply left behind.
 	left aftermath
 	// wake tells the call to look again.
@@ -59,12 +60,18 @@ type waiter struct {
 	// order is its place among all arrivals, and since the time of its own.
 	order uint64
 	since ledger.Time
-	// From hurry on, precautions no longer hold it. At limit, it is turned away.
-	hurry, limit ledger.Time
+	// From hurry on, precautions no longer hold it. At limit, which is never
+	// after its deadline, it is turned away.
+	hurry, limit, deadline ledger.Time
 	// due is the next of those two.
-	due   ledger.Time
+	due ledger.Time
+	// queue is the one that it is in or last left, and index its place in the two heaps.
 	queue *queue
-	index [2]int // in the queue's two heaps
+	index [2]int
+	// leads is set if a queue that it left is waiting for it to go.
+	leads bool
+	// overflows is set if the key's queue was full when it arrived.
+	overflows bool
 }
 
 // An aftermath is what stands in the way of a retry.
@@ -96,6 +103,31 @@ func (w *waiter) rank() rank {
 
 func (w *waiter) compare(other *waiter) int {
 	return cmp.Or(cmp.Compare(w.rank(), other.rank()), cmp.Compare(w.order, other.order))
+}
+
+func (w *waiter) drawsLike(other *waiter) bool {
+	return w.key == other.key && w.request.DrawsLike(&other.request)
+}
+
+// schedule sets the times of a waiter that has just arrived.
+func (w *waiter) schedule(now ledger.Time) {
+	w.since, w.limit, w.deadline = now, now.Add(w.patience), 0
+	if w.timeout != 0 {
+		w.deadline = now.Add(w.timeout)
+		w.limit = min(w.limit, w.deadline)
+	}
+	w.setHurry(now)
+}
+
+// reschedule sets when a waiter that has to wait must be checked out of turn.
+func (w *waiter) reschedule(wait *ledger.Wait, now ledger.Time) {
+	if wait.Firm && w.hurry < wait.Until {
+		w.setHurry(wait.Until)
+	}
+	w.due = w.hurry
+	if now >= w.hurry {
+		w.due = w.limit
+	}
 }
 
 // setHurry allows precautions half of the time from then to the deadline.

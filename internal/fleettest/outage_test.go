@@ -1,6 +1,9 @@
 package fleettest_test
 
 import (
+	"context"
+	"errors"
+	"fmt"
 	"testing"
 	"time"
 
@@ -146,5 +149,42 @@ func TestAWaitingCallSeesTheStoreReturn(t *testing.T) {
 		p.drain(f.Context())
 		time.AfterFunc(5*time.Second, func() { p.Set(healthy) })
 		expect(f, "a call with most of the budget left", p.get(f.Context()), nil)
+	})
+}
+
+func TestCallsCancelledOnAHangingStoreSpendNothing(t *testing.T) {
+	inFleet(t, roomy, perDay(10), func(f *fleet) {
+		p := f.startAll(1, troubles["hanging"])[0]
+		for range 20 {
+			ctx, cancel := context.WithTimeout(f.Context(), 10*ms)
+			expect(f, "cancelled", errors.Is(p.get(ctx), context.DeadlineExceeded), true)
+			cancel()
+		}
+		time.Sleep(storeTimeout)
+		expect(f, "left", p.drain(f.Context()), 10)
+	})
+}
+
+func TestKeysForgottenInAnOutageAreNotWritten(t *testing.T) {
+	inFleet(t, roomy, client.Config{}, func(f *fleet) {
+		p := f.startAll(1, down)[0]
+		for i := range 10 {
+			expect(f, "error", p.get(client.WithKey(f.Context(), fmt.Sprint(i%5))), nil)
+			time.Sleep(90 * time.Second)
+		}
+		p.Set(healthy)
+		time.Sleep(reconnection)
+		expectBetween(f, "records, with the ping", len(f.Records()), 2, 4)
+		p.expectEvents(client.EventStoreDown, client.EventStoreUp)
+	})
+}
+
+func TestAClockThatIsSetBackHoldsNoCall(t *testing.T) {
+	inFleet(t, quotatest.Config{Limit: 1}, client.Config{EachKey: quota.Budget{PerSecond: 10}}, func(f *fleet) {
+		p := f.start()
+		p.spend(1)
+		time.Sleep(time.Minute)
+		f.Jump(-30 * time.Minute)
+		expectBetween(f, "took", timed(func() { p.spend(1) }), 0, time.Second)
 	})
 }

@@ -47,7 +47,7 @@ func (w *Window) check(d *demand) Wait {
 		return Wait{Reason: quota.ReasonWindow, Until: w.refilled(d.flying, w.end())}
 	}
 	if d.Background {
-		if wait := w.checkReserve(d, left+int(w.Doubt)); wait.Holds() {
+		if wait := w.checkReserve(d, left+int(w.Doubt)); wait.Applies() {
 			return wait
 		}
 	}
@@ -172,7 +172,7 @@ func (w *Window) tail() float64 { return tailShare * float64(w.Limit) }
 
 // slowUntil returns when a request may take one of the free ones that are left.
 func (w *Window) slowUntil(d *demand, free int) Time {
-	if until := w.Rounding.holdUntil(&w.Reset, d, free); until != 0 {
+	if until := w.Rounding.keepUntil(&w.Reset, d, free); until != 0 {
 		return until
 	}
 	tail := w.tail()

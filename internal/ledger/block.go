@@ -44,7 +44,7 @@ func (b *Block) check(now Time, r *Request) Wait {
 	switch {
 	case now < b.Until:
 		return wait
-	case r.Refused && now < b.RetryAt && !r.hurried(now):
+	case r.WasRefused && now < b.RetryAt && !r.hurried(now):
 		wait.Until, wait.Firm = b.RetryAt, false
 		return wait
 	}

@@ -17,7 +17,8 @@ type Books struct {
 	Rules   *Rules
 }
 
-// Check returns what holds the request, if anything does.
+// Check returns what holds the request, if anything does. It spends nothing, but
+// it does bring the ledgers up to now.
 func (b *Books) Check(now Time, r *Request) Wait {
 	account := b.Ledgers[Account]
 	wait := account.checkLane(now, r, b.Rules)
@@ -38,7 +39,7 @@ func (b *Books) Check(now Time, r *Request) Wait {
 // Take enters a request that [Books.Check] has just let through.
 func (b *Books) Take(now Time, r *Request) Ticket {
 	account := b.Ledgers[Account]
-	t := Ticket{sent: now, stated: r.Counter != "", refused: r.Refused}
+	t := Ticket{sent: now, stated: r.Counter != "", refused: r.WasRefused}
 	t.use = use{Owner: r.Owner, Route: r.Route.Exact, Lane: account.laneFor(r), SlotOnly: r.SlotOnly}
 	if t.Lane != "" && t.Lane == r.Held {
 		t.Lane = heldLane

@@ -12,6 +12,8 @@ const (
 	// request goes every scoutInterval to see whether it is real.
 	distant       = 25 * time.Hour
 	scoutInterval = time.Hour
+	// clockStep is how far in the future a reply shows that the clock was set back.
+	clockStep = time.Minute
 )
 
 // A Counter is one count that a server keeps for an account, over one or more
@@ -40,20 +42,23 @@ type Counter struct {
 
 // check merges into wait whatever on this counter holds the request.
 func (c *Counter) check(now Time, r *Request, l *Ledger, wait *Wait) {
+	if c.DoneAt.Sub(now) > clockStep {
+		*c = Counter{Name: c.Name} // None of its times can be trusted.
+	}
 	own := c.limits(now, r, l)
 	if c.scouts(now, &own) {
 		return
 	}
-	if !own.Holds() && !r.hurried(now) {
+	if !own.Applies() && !r.hurried(now) {
 		own = c.Probe.check(now, isForeground(r, l))
-		if !own.Holds() && c.Pace != nil {
+		if !own.Applies() && c.Pace != nil {
 			own = c.Pace.check(now, r)
 		}
 	}
 	if !own.Firm && own.Until <= now {
 		own.Until = 0 // Only a reply can end it now.
 	}
-	if own.Holds() {
+	if own.Applies() {
 		own.Part.Counter, own.Unauthorized = c.Name, c.unauthorized()
 		wait.Merge(own)
 	}
@@ -72,7 +77,7 @@ func (c *Counter) limits(now Time, r *Request, l *Ledger) (wait Wait) {
 			c.Probe.ask(w.lapse())
 		}
 		if !uncounted || w.isSpent(now) {
-			if own := w.check(&d); own.Holds() {
+			if own := w.check(&d); own.Applies() {
 				own.Window = w.Name
 				wait.Merge(own)
 			}
@@ -132,7 +137,7 @@ func (c *Counter) unauthorized() (n int) {
 }
 
 func (c *Counter) keepUntil() Time {
-	until := c.DoneAt
+	until := max(c.DoneAt, c.SentAt)
 	if c.Block != nil {
 		until = max(until, c.Block.Until)
 	}

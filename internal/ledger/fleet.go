@@ -14,13 +14,13 @@ const (
 	membership = 2 * time.Minute
 )
 
-// Members are the processes that share a stored ledger. A ledger in memory has none.
-type Members struct {
+// A Fleet is the processes that share a stored ledger. A ledger in memory has none.
+type Fleet struct {
 	// Born tells this record from an earlier one that the store has lost.
 	Born  Time     `json:"born"`
 	Seen  []Member `json:"seen,omitempty"`
 	Turns []Turn   `json:"turns,omitempty"`
-	// Alone is set, and never stored, while the store is out of reach.
+	// Alone is set while the store is out of reach, so a stored ledger never has it.
 	Alone bool `json:"alone,omitzero"`
 }
 
@@ -30,14 +30,14 @@ type Member struct {
 	At    Time  `json:"at"`
 }
 
-func (m *Members) isCutOff() bool { return m != nil && m.Alone }
+func (m *Fleet) isCutOff() bool { return m != nil && m.Alone }
 
 // IsCutOff reports whether the ledger was last used without its store.
 func (l *Ledger) IsCutOff() bool { return l.Fleet.isCutOff() }
 
-// cutOff returns among how many processes a cap must be divided: all of them
+// sharers returns among how many processes a cap must be divided: all of them
 // while we cannot see what they do, and otherwise one.
-func (m *Members) cutOff() int {
+func (m *Fleet) sharers() int {
 	if !m.isCutOff() {
 		return 1
 	}
@@ -47,7 +47,7 @@ func (m *Members) cutOff() int {
 // IsShared reports whether other processes have lately used the ledger.
 func (l *Ledger) IsShared() bool { return l.Fleet != nil && len(l.Fleet.Seen) > 1 }
 
-func (m *Members) seen(owner Owner) Time {
+func (m *Fleet) seen(owner Owner) Time {
 	for _, member := range m.Seen {
 		if member.Owner == owner {
 			return member.At
@@ -59,7 +59,7 @@ func (m *Members) seen(owner Owner) Time {
 // Renew extends self's lease if that is due, and ends those that have run out.
 func (l *Ledger) Renew(now Time, self Owner) {
 	if l.Fleet == nil {
-		l.Fleet = &Members{Born: now}
+		l.Fleet = &Fleet{Born: now}
 	}
 	m := l.Fleet
 	renew := now.Sub(m.seen(self)) >= Renewal/2
@@ -89,7 +89,7 @@ func (l *Ledger) dropFlights(now Time, self Owner) {
 // CutOff prepares the ledger to be used without its store.
 func (l *Ledger) CutOff(now Time, self Owner) {
 	if l.Fleet == nil {
-		l.Fleet = &Members{}
+		l.Fleet = &Fleet{}
 	}
 	l.Fleet.Alone = true
 	l.dropFlights(now, self)

@@ -37,7 +37,8 @@ func (fs *Flights) add(u use) {
 func (fs *Flights) remove(u use) {
 	for i := range *fs {
 		if f := &(*fs)[i]; f.use == u {
-			if f.N--; f.N == 0 {
+			f.N--
+			if f.N == 0 {
 				*fs = slices.Delete(*fs, i, i+1)
 			}
 			return

@@ -29,15 +29,14 @@ func (g *Guard) suspects(token uint64) bool { return g.run > 0 && token == g.tok
 // Check refuses a token that has had limit 401s in a row, but for one call each
 // minute. Short of that, its requests go one at a time after a 401, so that a
 // crowd does not overshoot the limit.
-func (g *Guard) Check(now Time, token uint64, limit int) Wait {
+func (g *Guard) Check(now Time, token uint64, limit int, hurried bool, wait *Wait) {
 	switch {
 	case !g.suspects(token):
 	case g.run >= limit && now < g.at.Add(guardInterval):
-		return Wait{Reason: quota.ReasonUnauthorized, Until: g.at.Add(guardInterval), Firm: true}
-	case g.trying && now < g.at.Add(suspectWait):
-		return Wait{Reason: quota.ReasonProbe, Until: g.at.Add(suspectWait), Part: Part{Token: token}}
+		*wait = Wait{Reason: quota.ReasonUnauthorized, Until: g.at.Add(guardInterval), Firm: true}
+	case g.trying && now < g.at.Add(suspectWait) && !hurried:
+		wait.Merge(Wait{Reason: quota.ReasonProbe, Until: g.at.Add(suspectWait), Part: Part{Token: token}})
 	}
-	return Wait{}
 }
 
 // Take notes that a request was let through.

@@ -74,7 +74,7 @@ func (l *Ledger) checkLane(now Time, r *Request, rules *Rules) Wait {
 	}
 	if learned != nil && learned.Room > 0 && now < learned.keepUntil() {
 		room := learned.Room
-		if !r.Refused { // A call on its only retry does not test a new slot.
+		if !r.WasRefused { // A call on its only retry does not test a new slot.
 			room += int(now.Sub(learned.RefusedAt) / regrowth)
 		}
 		size = min(cmp.Or(size, room), room)

@@ -1,9 +1,9 @@
 package ledger
 
 import (
+	"cmp"
 	"slices"
 	"strconv"
-	"time"
 	"unicode/utf8"
 
 	"github.com/headroom/headroom/quota"
@@ -18,10 +18,10 @@ type Ledger struct {
 	Flights  Flights    `json:"flights,omitempty"`
 	Counters []*Counter `json:"counters,omitempty"`
 	// Routes is nil for as long as the host appears to keep one counter.
-	Routes Routes   `json:"routes,omitempty"`
-	Lanes  []Lane   `json:"lanes,omitempty"`
-	Tally  *Tally   `json:"tally,omitempty"`
-	Fleet  *Members `json:"fleet,omitempty"`
+	Routes Routes `json:"routes,omitempty"`
+	Lanes  []Lane `json:"lanes,omitempty"`
+	Tally  *Tally `json:"tally,omitempty"`
+	Fleet  *Fleet `json:"fleet,omitempty"`
 }
 
 func (l *Ledger) find(name string) *Counter {
@@ -43,7 +43,7 @@ func (l *Ledger) counter(name string) *Counter {
 		return l.counter(strconv.Quote(name))
 	}
 	if len(l.Counters) >= maxCounters {
-		idlest := slices.MinFunc(l.Counters, func(a, b *Counter) int { return int(a.keepUntil().Sub(b.keepUntil()) / time.Second) })
+		idlest := slices.MinFunc(l.Counters, func(a, b *Counter) int { return cmp.Compare(a.keepUntil(), b.keepUntil()) })
 		l.Counters = slices.DeleteFunc(l.Counters, func(c *Counter) bool { return c == idlest })
 	}
 	c := &Counter{Name: name}
@@ -64,9 +64,8 @@ func (l *Ledger) observe(o *outcome) Wait {
 	from := l.counter(o.ticket.Counter)
 	from.Probe.end(o.ticket)
 	c := l.attribute(from, o)
-	if !c.observe(o, l) && l.isApart(c, o) {
-		c = l.assign(o.route, routeName(o.route))
-		c.observe(o, l)
+	if !c.observe(o, l) {
+		c = l.placeStray(c, o)
 	}
 	switch {
 	case o.Crowded:

@@ -43,7 +43,8 @@ func (o *Others) observe(r *reading, last Time) {
 		return
 	}
 	const memory = 1000 // requests; keeps the ratio current in a long window
-	if o.Ours++; o.Ours > memory {
+	o.Ours++
+	if o.Ours > memory {
 		o.Theirs, o.Ours = o.Theirs/2, o.Ours/2
 	}
 	if r.left >= o.Floor {

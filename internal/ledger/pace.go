@@ -119,7 +119,7 @@ func (p *Pace) refused(o *outcome, until Time) {
 // for a request to have come back at the rate proved so far.
 func (p *Pace) gapFor(r *Request) time.Duration {
 	switch {
-	case !r.Refused || p.isMeasured():
+	case !r.WasRefused || p.isMeasured():
 		return p.Gap
 	case p.Stopped || p.Served <= 0:
 		return max(p.Gap, p.Safe)
@@ -144,7 +144,7 @@ func (p *Pace) take(now Time, r *Request) (lapsed bool) {
 			p.Gap, p.Crept = p.Safe, 0
 		}
 	}
-	if r.Refused && !p.isMeasured() {
+	if r.WasRefused && !p.isMeasured() {
 		p.Quiet = now.Add(min(p.gapFor(r), firstGap))
 	}
 	p.Last = now

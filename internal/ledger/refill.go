@@ -82,7 +82,8 @@ func (f *Refill) see(w *Window, r *reading) {
 	case f.WhenFull != 0 && r.left <= w.Limit/5 && r.Reset.In >= f.WhenFull:
 		// Its reset moves with each request, and never by a whole window at once.
 		taken := max(0, w.Said-r.left) + 1 + r.overlap
-		if f.WhenFull = 0; r.lo <= w.Reset.Hi.Add(scale(r.Reset.In, float64(taken)/float64(missing))) {
+		f.WhenFull = 0
+		if r.lo <= w.Reset.Hi.Add(scale(r.Reset.In, float64(taken)/float64(missing))) {
 			f.become(Bucket)
 		}
 	}
@@ -143,7 +144,8 @@ func (f *Refill) count(r *reading) {
 // measure spreads what is missing from a window over the time to its reset. The
 // count is rounded down, so one less may be missing than it shows.
 func (f *Refill) measure(r *reading, missing int) {
-	if f.Every = 0; r.hi != 0 && missing > 1 {
+	f.Every = 0
+	if r.hi != 0 && missing > 1 {
 		f.Every = r.hi.Sub(r.now) / time.Duration(missing-1)
 	}
 }

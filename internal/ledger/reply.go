@@ -1,13 +1,18 @@
 package ledger
 
 import (
+	"cmp"
 	"net/http"
 	"slices"
 	"time"
 )
 
-// unmentionedLife is how long a window with no reset outlives its last report.
-const unmentionedLife = time.Minute
+const (
+	// maxWindows bounds a counter whose server keeps naming new ones.
+	maxWindows = 32
+	// unmentionedLife is how long a window with no reset outlives its last report.
+	unmentionedLife = time.Minute
+)
 
 // An outcome is a reply with all that is known about its request.
 type outcome struct {
@@ -125,6 +130,10 @@ func (c *Counter) count(o *outcome) (fits bool) {
 		}
 		w := c.window(said.Name)
 		if w == nil {
+			if len(c.Windows) >= maxWindows {
+				oldest := slices.MinFunc(c.Windows, func(a, b Window) int { return cmp.Compare(a.At, b.At) })
+				c.Windows = slices.DeleteFunc(c.Windows, func(w Window) bool { return w.Name == oldest.Name })
+			}
 			c.Windows = append(slices.Grow(c.Windows, len(o.Report.Windows)-i), Window{Name: said.Name})
 			w = &c.Windows[len(c.Windows)-1]
 		}

@@ -24,8 +24,8 @@ type Request struct {
 	// SlotOnly asks for a slot in Lane and sends nothing.
 	SlotOnly   bool
 	Background bool
-	// Refused is set on the retry of a 429, which has no other.
-	Refused bool
+	// WasRefused is set on the retry of a 429, which has no other.
+	WasRefused bool
 	// Backlog is set when other requests wait behind this one.
 	Backlog bool
 	// Reserve is the share of each window that a Background request leaves,
@@ -34,6 +34,23 @@ type Request struct {
 	// Since is when it began to wait, and Hurry when precautions stop holding
 	// it and only real limits do.
 	Since, Hurry Time
+}
+
+// A Class is all that makes one [Part] of a ledger treat requests differently.
+// Whatever there holds a request holds the others of its class.
+type Class struct {
+	reserve                               float64
+	background, wasRefused, held, hurried bool
+}
+
+// Class returns the request's class.
+func (r *Request) Class(now Time) Class {
+	return Class{reserve: r.Reserve, background: r.Background, wasRefused: r.WasRefused, held: r.Held != "", hurried: r.hurried(now)}
+}
+
+// DrawsLike reports whether two requests of one key draw on the same parts.
+func (r *Request) DrawsLike(other *Request) bool {
+	return r.Route == other.Route && r.Counter == other.Counter && r.Lane == other.Lane && r.SlotOnly == other.SlotOnly
 }
 
 func (r *Request) hurried(now Time) bool { return now >= r.Hurry }

@@ -101,7 +101,8 @@ func grace(length time.Duration, limit int) time.Duration {
 // are more, a new window has begun unseen, and the bounds from the old one's
 // first request do not hold.
 func (s *Reset) spend(now Time, used int) {
-	if s.Spent++; int(s.Spent) > used && s.Due != 0 {
+	s.Spent++
+	if int(s.Spent) > used && s.Due != 0 {
 		s.Due, s.Trial = max(s.Due, now.Add(s.Life)), 0
 	}
 }
@@ -132,7 +133,8 @@ func (s *Reset) widen(r *reading) {
 	if !s.known() {
 		s.move(r)
 	}
-	if s.Hi = max(s.Hi, r.hi); r.lo >= s.Due {
+	s.Lo, s.Hi = max(s.Lo, r.lo), max(s.Hi, r.hi)
+	if r.lo >= s.Due {
 		s.Due = 0
 	}
 }

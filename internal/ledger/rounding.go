@@ -38,18 +38,20 @@ const (
 
 func (g Rounding) isOpen() bool { return g == Untried || g == Wanted }
 
-// holdUntil returns when one of a window's last free requests should go for the
+// keepUntil returns when one of a window's last free requests should go for the
 // sake of a trial, or zero.
-func (g Rounding) holdUntil(s *Reset, d *demand, free int) Time {
+func (g Rounding) keepUntil(s *Reset, d *demand, free int) Time {
 	if !g.isOpen() || g == Untried && !d.Backlog || s.Trial == 0 || s.Trial > d.Hurry || s.end().Sub(s.Trial) < witnessLead {
 		return 0
 	}
+	// A request sent this late in the window's first second makes that promise.
+	witness := s.Trial.Add(witnessLead - s.First)
+	witnessed := d.counter.SentAt >= witness
 	switch {
-	case free == 1:
+	case free <= 2 && !witnessed:
+		return witness
+	case free == 1 && witnessed:
 		return s.Trial
-	case free == 2 && s.promised().Sub(s.Trial) < witnessLead:
-		// A reading from later in the window's first second makes that promise.
-		return s.Trial.Add(witnessLead - s.First.Truncate(time.Second))
 	}
 	return 0
 }
@@ -65,14 +67,18 @@ func (g Rounding) tighten(r *reading) {
 // it will not reset.
 func (s *Reset) promised() Time { return s.Lo.Add(time.Second) }
 
-// judge draws the conclusion from a request that went at the time of the trial.
+// judge looks for a refill that came before it was promised, and draws the
+// conclusion from a request that went at the time of the trial.
 func (g *Rounding) judge(s *Reset, r *reading, refilled bool) {
-	if !g.isOpen() || s.Trial == 0 || r.ticket.sent < s.Trial || r.ticket.sent.Sub(s.Trial) > witnessLead || r.overlap > 0 {
+	if !g.isOpen() || r.overlap > 0 || r.Reset.Absolute || r.Reset.Step != time.Second {
 		return
 	}
-	if *g = Down; refilled && r.now <= s.promised() {
-		*g = Up
-		s.Life -= time.Second
+	isTrial := s.Trial != 0 && r.ticket.sent >= s.Trial && r.ticket.sent.Sub(s.Trial) <= witnessLead
+	switch {
+	case refilled && r.now <= s.promised() && (isTrial || r.opens() && !r.fixed && s.Span <= shortWindow):
+		*g, s.Life = Up, max(0, s.Life-time.Second)
+	case isTrial:
+		*g = Down
 	}
 }
 

@@ -2,7 +2,6 @@ package ledger
 
 import (
 	"fmt"
-	"slices"
 	"strings"
 
 	"github.com/headroom/headroom/quota"
@@ -165,33 +164,4 @@ func (c *Counter) resembles(report *quota.Report) (shared bool) {
 		}
 	}
 	return shared
-}
-
-// A Stray is the last reply whose count did not fit its counter.
-type Stray struct {
-	Route uint32 `json:"route,omitzero"`
-	Left  int32  `json:"left,omitzero"`
-}
-
-func (s *Stray) clear(r Route) {
-	if s.Route == r.Exact {
-		*s = Stray{}
-	}
-}
-
-// isApart reports whether a reply that does not fit c shows that its route has
-// a counter of its own with the same limit. A cache repeats a count, but a
-// counter counts down.
-func (l *Ledger) isApart(c *Counter, o *outcome) bool {
-	if o.ticket.stated || o.fixed || o.Report.Counter != "" || c.Route == o.route.Exact {
-		return false
-	}
-	if slices.ContainsFunc(c.Windows, func(w Window) bool { return w.Refill.isActive() }) {
-		return false // Its count rises of itself.
-	}
-	last := c.Stray
-	c.Stray = Stray{Route: o.route.Exact, Left: int32(o.Report.Windows[0].Remaining.N)}
-	fell := int(last.Left - c.Stray.Left)
-	isNew := o.ticket.Counter != c.Name && o.overlap == 0
-	return isNew || last.Route == c.Stray.Route && fell > 0 && fell <= 1+o.overlap+o.flying
 }

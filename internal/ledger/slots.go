@@ -55,7 +55,7 @@ func (l *Ledger) free(now Time, r *Request, s slots) int {
 		return free
 	case m.Alone:
 		own := l.Flights.count(func(f *Flight) bool { return f.Owner == r.Owner && s.inUse(f) })
-		return min(free, max(1, s.size/m.cutOff())-own)
+		return min(free, max(1, s.size/m.sharers())-own)
 	}
 	m.Turns = slices.DeleteFunc(m.Turns, func(t Turn) bool { return t.Until <= now })
 	for i := range m.Turns {
@@ -73,7 +73,7 @@ func (l *Ledger) free(now Time, r *Request, s slots) int {
 }
 
 // endTurn notes that a request has got its slot.
-func (m *Members) endTurn(r *Request, lane string) {
+func (m *Fleet) endTurn(r *Request, lane string) {
 	if m != nil {
 		m.Turns = slices.DeleteFunc(m.Turns, func(t Turn) bool { return t.isOf(r, lane) })
 	}

@@ -75,7 +75,7 @@ func (t *Tally) end() Time {
 // left returns how many more requests this process may send. Cut off from the
 // store, it assumes that its peers spend as much as it does.
 func (l *Ledger) left(p Period, limit int) int {
-	return max(0, (limit-p.Used)/l.Fleet.cutOff()-int(p.Owed))
+	return max(0, (limit-p.Used)/l.Fleet.sharers()-int(p.Owed))
 }
 
 func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) {
@@ -89,7 +89,7 @@ func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) 
 		}
 		p := l.Tally.current(i, now)
 		left := l.left(p, limit)
-		res := reserve{share: share, limit: limit / l.Fleet.cutOff(), length: calendar[i].length, gone: p.End}
+		res := reserve{share: share, limit: limit / l.Fleet.sharers(), length: calendar[i].length, gone: p.End}
 		switch {
 		case left == 0 && p.Used+int(p.Owed) < limit:
 			// Only our share is spent, and the store may soon be back.
@@ -101,7 +101,8 @@ func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) 
 		}
 	}
 	if b.PerSecond > 0 && l.Tally != nil && now < l.Tally.Next {
-		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: "second", Until: l.Tally.Next, Firm: true, Drain: Drain{Batch: 1, Every: l.interval(b)}})
+		l.Tally.Next = min(l.Tally.Next, now.Add(l.interval(b))) // The clock may have been set back.
+		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: PerSecond, Until: l.Tally.Next, Firm: true, Drain: Drain{Batch: 1, Every: l.interval(b)}})
 	}
 	if b.MaxConcurrent > 0 {
 		wait.Merge(l.checkSlots(now, r, b.MaxConcurrent, share))
@@ -114,10 +115,10 @@ func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) 
 func (l *Ledger) checkSlots(now Time, r *Request, size int, share float64) Wait {
 	free := l.free(now, r, slots{size: size, inUse: func(f *Flight) bool { return !f.SlotOnly }})
 	if free <= 0 {
-		return Wait{Reason: quota.ReasonBudget, Window: "concurrent"}
+		return Wait{Reason: quota.ReasonBudget, Window: Concurrent}
 	}
 	if l.Tally != nil && now < l.Tally.KeepSlots && free <= (reserve{share: share, limit: size}).at(now) {
-		return Wait{Reason: quota.ReasonReserve, Window: "concurrent", Until: l.Tally.KeepSlots}
+		return Wait{Reason: quota.ReasonReserve, Window: Concurrent, Until: l.Tally.KeepSlots}
 	}
 	return Wait{}
 }
@@ -154,7 +155,7 @@ func (l *Ledger) spend(now Time, r *Request, b *quota.Budget) {
 // interval returns the time between requests that PerSecond asks for.
 func (l *Ledger) interval(b *quota.Budget) time.Duration {
 	const century = 100 * 365 * 24 * 60 * 60 // seconds; keeps a tiny rate from overflowing
-	return scale(time.Second, min(century, float64(l.Fleet.cutOff())/b.PerSecond))
+	return scale(time.Second, min(century, float64(l.Fleet.sharers())/b.PerSecond))
 }
 
 // BudgetBalances lists what is left in each calendar window of b.

@@ -6,6 +6,12 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
+// The names of limits that are not windows of time.
+const (
+	PerSecond  = "second"
+	Concurrent = "concurrent"
+)
+
 // A Wait says why a request may not go yet. The zero Wait lets it go.
 type Wait struct {
 	Reason quota.Reason
@@ -54,13 +60,13 @@ func (w *Wait) Behind(ahead int) Time {
 	return at
 }
 
-// Holds reports whether the request has to wait.
-func (w *Wait) Holds() bool { return w.Reason != "" }
+// Applies reports whether the request has to wait.
+func (w *Wait) Applies() bool { return w.Reason != "" }
 
 // Merge keeps the wait that says more about when the request can go: the
 // longest firm one, else the first.
 func (w *Wait) Merge(other Wait) {
-	if !w.Holds() || other.Firm && (!w.Firm || other.Until > w.Until) {
+	if !w.Applies() || other.Firm && (!w.Firm || other.Until > w.Until) {
 		*w = other
 	}
 }

@@ -33,7 +33,7 @@
 // update, only some of the records are written. That can only count a request
 // that was never sent, or keep one counted that has ended.
 //
-// Files are not synced to disk. Every API call makes two updates under the
+// Files are not synced to disk. An API call makes up to two updates under the
 // host's lock, and waiting for the disk in each would set the pace of all
 // processes. A power cut or a kernel crash can therefore lose the last seconds
 // of updates or, on some file systems, leave a damaged file.
