@@ -221,3 +221,15 @@ func TestABucketThatIsNearlyFullIsNotProbedAgain(t *testing.T) {
 		inParallel(10, 10, func(int) { wantEqual(t, "took", c.mustGet(t.Context(), "k", "/"), reply) })
 	})
 }
+
+func TestABucketIsFollowedWhenRepliesComeInAnyOrder(t *testing.T) {
+	for seed := range uint64(20) {
+		runInBubble(t, fmt.Sprint(seed), func(t *testing.T) {
+			refused, ratio := saturate(t, quotatest.Config{
+				Limit: 40, Window: 3 * time.Second, Algorithm: quotatest.TokenBucket, Jitter: 10 * time.Millisecond, Seed: seed,
+			}, 4)
+			wantEqual(t, "refused", refused, 0)
+			wantBetween(t, "time", ratio, 0.85, 0.93) // The least is 3.5 windows.
+		})
+	}
+}

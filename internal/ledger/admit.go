@@ -131,7 +131,7 @@ func (w *Window) checkReserve(d *demand, left int) Wait {
 	res := reserve{share: d.Reserve, limit: w.Limit, length: w.Reset.Span, gone: w.Reset.Lo}
 	if log := w.Refill.Log; log != nil {
 		// A sliding log's reset is always near, but brings back only one request.
-		res.gone = max(res.gone, log.fallsBelow(log.counting(d.now)-int(d.Reserve*float64(w.Limit))))
+		res.length, res.gone = log.Life, max(res.gone, log.fallsBelow(log.counting(d.now)-int(d.Reserve*float64(w.Limit))))
 	}
 	keep := res.at(d.now)
 	switch {

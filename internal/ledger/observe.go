@@ -104,7 +104,7 @@ func (w *Window) rise(r *reading) (fits bool) {
 	case w.Reset.isAhead(r.now) && w.isTooMuch(r, gain, overtaken):
 		return false
 	case gain <= 0 || overtaken:
-		if w.Refill.drips() {
+		if w.Refill.drips() && (!overtaken || r.ticket.dripped) {
 			w.doubt(1) // It may have spent what dripped back.
 		}
 	case w.Reset.known() && !w.Reset.isAhead(r.now) && !w.Refill.isSameWindow(w, r):

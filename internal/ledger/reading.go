@@ -6,6 +6,10 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
+// offTheSecond keeps a window from being opened right on a second, where the
+// way in which the server rounds its next reset would be down to chance.
+const offTheSecond = 100 * time.Millisecond
+
 // A reading is one reply's word on one window.
 type reading struct {
 	*outcome
@@ -29,6 +33,8 @@ func newReading(w *quota.Window, o *outcome) reading {
 	case d.In > briefWindow+d.Step:
 		// Clocks can differ by most of a second without Date showing it.
 		r.hi = o.now.Add(ceilSeconds(d.In) + d.Step)
+	default:
+		r.hi = r.hi.Add(offTheSecond)
 	}
 	return r
 }
