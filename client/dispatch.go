@@ -46,8 +46,9 @@ func (s *scheduler) judge(w *waiter, now ledger.Time) {
 	if !r.SlotOnly {
 		r.Held = w.hold.laneOn(k.records[ledger.Account], r.Lane)
 	}
-	w.verdict = verdict{wait: books.Check(now+h.skew, r)}
+	w.verdict = verdict{}
 	wait := &w.verdict.wait
+	books.Check(now+h.skew, r, wait)
 	h.localize(wait)
 	if !r.SlotOnly {
 		h.address.check(now, wait)

@@ -167,7 +167,9 @@ func (s *scheduler) enter(w *waiter) {
 		h.localize(&refusal)
 		w.left = aftermath{refusal, refusal.Until}
 		w.request.Since = 0 // It is only asking.
-		if next := books.Check(now, &w.request); next.Firm {
+		var next ledger.Wait
+		books.Check(now, &w.request, &next)
+		if next.Firm {
 			w.left.clearAt = max(refusal.Until, h.local(next.Until))
 		}
 	}

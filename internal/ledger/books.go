@@ -17,13 +17,15 @@ type Books struct {
 	Rules   *Rules
 }
 
-// Check returns what holds the request, if anything does. It spends nothing, but
+// Check merges into wait whatever holds the request. It spends nothing, but
 // it does bring the ledgers up to now.
-func (b *Books) Check(now Time, r *Request) Wait {
+func (b *Books) Check(now Time, r *Request, wait *Wait) {
 	account := b.Ledgers[Account]
-	wait := account.checkLane(now, r, b.Rules)
+	if lane := account.laneFor(r); lane != "" {
+		wait.Merge(account.checkLane(now, r, lane, b.Rules))
+	}
 	if r.SlotOnly {
-		return wait
+		return
 	}
 	for scope := Key; scope < Scopes; scope++ {
 		if l := b.Ledgers[scope]; l != nil {
@@ -32,8 +34,7 @@ func (b *Books) Check(now Time, r *Request) Wait {
 			wait.Merge(own)
 		}
 	}
-	account.counterFor(r).check(now, r, account, &wait)
-	return wait
+	account.counterFor(r).check(now, r, account, wait)
 }
 
 // Take enters a request that [Books.Check] has just let through.

@@ -45,12 +45,15 @@ func (c *Counter) check(now Time, r *Request, l *Ledger, wait *Wait) {
 	if c.DoneAt.Sub(now) > clockStep {
 		*c = Counter{Name: c.Name} // None of its times can be trusted.
 	}
-	own := c.limits(now, r, l)
+	var own Wait
+	c.checkLimits(now, r, l, &own)
 	if c.scouts(now, &own) {
 		return
 	}
 	if !own.Applies() && !r.hurried(now) {
-		own = c.Probe.check(now, isForeground(r, l))
+		if !c.Probe.Answered {
+			own = c.Probe.check(now, isForeground(r, l))
+		}
 		if !own.Applies() && c.Pace != nil {
 			own = c.Pace.check(now, r)
 		}
@@ -64,10 +67,10 @@ func (c *Counter) check(now Time, r *Request, l *Ledger, wait *Wait) {
 	}
 }
 
-// limits returns what the server has said that holds the request.
-func (c *Counter) limits(now Time, r *Request, l *Ledger) (wait Wait) {
+// checkLimits sets wait to what the server has said that holds the request.
+func (c *Counter) checkLimits(now Time, r *Request, l *Ledger, wait *Wait) {
 	if c.Block != nil {
-		wait = c.Block.check(now, r)
+		*wait = c.Block.check(now, r)
 	}
 	d := demand{Request: r, now: now, flying: l.Flights.on(c.Name), counter: c}
 	uncounted := c.Silence.covers(r.Route) && slices.ContainsFunc(c.Windows, func(w Window) bool { return w.Reset.Span <= shortWait })
@@ -83,7 +86,6 @@ func (c *Counter) limits(now Time, r *Request, l *Ledger) (wait Wait) {
 			}
 		}
 	}
-	return wait
 }
 
 func (c *Counter) scouts(now Time, wait *Wait) bool {

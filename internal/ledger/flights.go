@@ -1,7 +1,5 @@
 package ledger
 
-import "slices"
-
 // An Owner identifies a process among those that share a store.
 type Owner uint64
 
@@ -39,7 +37,8 @@ func (fs *Flights) remove(u use) {
 		if f := &(*fs)[i]; f.use == u {
 			f.N--
 			if f.N == 0 {
-				*fs = slices.Delete(*fs, i, i+1)
+				last := len(*fs) - 1
+				*f, *fs = (*fs)[last], (*fs)[:last]
 			}
 			return
 		}

@@ -63,11 +63,7 @@ func (n *Lane) has(f *Flight, name string) bool {
 	return f.Lane == name || f.Lane == "" && n != nil && slices.Contains(n.Routes, f.Route)
 }
 
-func (l *Ledger) checkLane(now Time, r *Request, rules *Rules) Wait {
-	name := l.laneFor(r)
-	if name == "" {
-		return Wait{}
-	}
+func (l *Ledger) checkLane(now Time, r *Request, name string, rules *Rules) Wait {
 	size, learned := rules.Lanes[name], l.lane(name)
 	if learned != nil && now < learned.Until {
 		return learned.wait()

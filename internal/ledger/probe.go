@@ -36,7 +36,7 @@ func (p *Probe) check(now Time, foreground bool) Wait {
 	if foreground {
 		out = p.Foreground
 	}
-	if p.Answered || out == 0 {
+	if out == 0 {
 		return Wait{}
 	}
 	seconds := max(0, now.Sub(p.Began)/time.Second)
