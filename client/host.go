@@ -43,7 +43,7 @@ func (s *scheduler) hostFor(w *waiter) *host {
 	if h := s.hosts[name]; h != nil {
 		return h
 	}
-	h := &host{name: name, provider: &noProvider, rules: &noRules, accounts: map[string]*record{}, record: s.newRecord("budget", "")}
+	h := &host{name: name, provider: &noProvider, rules: &noRules, accounts: map[string]*record{}, record: s.named(new(record), "budget", "")}
 	if w.identity.covered {
 		p := &s.config.Provider
 		h.provider, h.rules, h.address = p, &s.rules, newAddressLimit(p)

@@ -50,7 +50,12 @@ func (s *scheduler) keyFor(w *waiter) *key {
 	}
 	h := s.hostFor(w)
 	name, countID := w.identity.names(w.origin)
-	k := &key{host: h, name: name, listed: w.identity.listed}
+	// A key and its own record are side by side, which saves a cache miss.
+	both := &struct {
+		key
+		own record
+	}{key: key{host: h, name: name, listed: w.identity.listed}}
+	k := &both.key
 	account, budgetID := "", countID
 	if k.listed != nil {
 		k.budget, account, budgetID = &k.listed.Budget, k.listed.Account, "named-"+name
@@ -62,12 +67,12 @@ func (s *scheduler) keyFor(w *waiter) *key {
 	if shared {
 		k.records[ledger.Account] = s.accountFor(h, account)
 	} else {
-		k.records[ledger.Account] = s.newRecord("count-", countID)
+		k.records[ledger.Account] = s.named(&both.own, "count-", countID)
 	}
 	switch {
 	case !hasCaps(k.budget):
 	case shared || h.link != nil:
-		k.records[ledger.Key] = s.newRecord("budget-", budgetID)
+		k.records[ledger.Key] = s.named(new(record), "budget-", budgetID)
 	default:
 		k.records[ledger.Key] = k.records[ledger.Account] // One is smaller and quicker than two.
 	}
@@ -84,7 +89,7 @@ func (s *scheduler) keyFor(w *waiter) *key {
 
 func (s *scheduler) accountFor(h *host, name string) *record {
 	if h.accounts[name] == nil {
-		h.accounts[name] = s.newRecord("account-", name)
+		h.accounts[name] = s.named(new(record), "account-", name)
 	}
 	return h.accounts[name]
 }
@@ -99,9 +104,10 @@ func (s *scheduler) reserve(k *key) float64 {
 	return max(0, cmp.Or(k.budget.Reserve, s.config.Budget.Reserve, defaultReserve))
 }
 
-func (s *scheduler) newRecord(kind, name string) *record {
-	if s.config.Store == nil {
-		return &record{}
+// named gives a new record its name in the store, if there is one.
+func (s *scheduler) named(r *record, kind, id string) *record {
+	if s.config.Store != nil {
+		r.stored = &stored{name: kind + id}
 	}
-	return &record{stored: &stored{name: kind + name}}
+	return r
 }

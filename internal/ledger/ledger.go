@@ -46,9 +46,25 @@ func (l *Ledger) counter(name string) *Counter {
 		idlest := slices.MinFunc(l.Counters, func(a, b *Counter) int { return cmp.Compare(a.keepUntil(), b.keepUntil()) })
 		l.Counters = slices.DeleteFunc(l.Counters, func(c *Counter) bool { return c == idlest })
 	}
+	if l.Counters == nil && l.Flights == nil {
+		return l.firstCounter(name)
+	}
 	c := &Counter{Name: name}
 	l.Counters = append(l.Counters, c)
 	return c
+}
+
+// firstCounter puts what every request touches side by side in memory. With very
+// many keys, cache misses are most of the cost of a call.
+func (l *Ledger) firstCounter(name string) *Counter {
+	first := new(struct {
+		counters [1]*Counter
+		flights  [1]Flight
+		counter  Counter
+	})
+	first.counter.Name, first.counters[0] = name, &first.counter
+	l.Counters, l.Flights = first.counters[:], first.flights[:0]
+	return &first.counter
 }
 
 func (l *Ledger) counterFor(r *Request) *Counter {
