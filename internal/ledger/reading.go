@@ -6,9 +6,9 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
-// offTheSecond keeps a window from being opened right on a second, where the
+// nudge keeps a window from being opened right on a second, where the
 // way in which the server rounds its next reset would be down to chance.
-const offTheSecond = 100 * time.Millisecond
+const nudge = 100 * time.Millisecond
 
 // A reading is one reply's word on one window.
 type reading struct {
@@ -34,7 +34,7 @@ func newReading(w *quota.Window, o *outcome) reading {
 		// Clocks can differ by most of a second without Date showing it.
 		r.hi = o.now.Add(ceilSeconds(d.In) + d.Step)
 	default:
-		r.hi = r.hi.Add(offTheSecond)
+		r.hi = r.hi.Add(nudge)
 	}
 	return r
 }
