@@ -3,6 +3,7 @@ package quota_test
 import (
 	"fmt"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 	"testing"
@@ -202,6 +203,27 @@ func TestReadTruncatedStructuredFields(t *testing.T) {
 				var r quota.Report
 				r.Read(http.StatusOK, http.Header{"Ratelimit": {whole[start:end]}, "Ratelimit-Policy": {whole[start:end]}}, readAt)
 				checkBounds(t, &r)
+			}
+		}
+	}
+}
+
+// An Age of zero says nothing, but takes a response off the shortcut for a plain trio.
+func TestTheShortcutReadsAsTheLongWayDoes(t *testing.T) {
+	now := time.Date(2027, time.January, 2, 12, 0, 0, 0, time.UTC)
+	values := []string{"", "0", "1", "60", "2.5", " 7", "60;w=60", "-1", "1798891217", "1798891217375", "99999999999999999"}
+	for _, stem := range []string{"X-RateLimit-%s", "RateLimit-%s", "X-RateLimit-%s-Tokens", "X-RateLimit-Daily-%s"} {
+		for i := range len(values) * len(values) * len(values) {
+			header := http.Header{}
+			for _, role := range []string{"Limit", "Remaining", "Reset"} {
+				header[fmt.Sprintf(stem, role)], i = []string{values[i%len(values)]}, i/len(values)
+			}
+			var short, long quota.Report
+			short.Read(http.StatusOK, header, now)
+			header.Set("Age", "0")
+			long.Read(http.StatusOK, header, now)
+			if !slices.Equal(short.Windows, long.Windows) {
+				t.Fatalf("%v is read as %+v, and the long way as %+v", header, short.Windows, long.Windows)
 			}
 		}
 	}

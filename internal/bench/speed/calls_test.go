@@ -28,7 +28,7 @@ var (
 	everyone = append([]bench.Client{bench.Bare}, bench.All(client.Config{}, tuned)...)
 )
 
-func token(i int) string { return fmt.Sprintf("sk_live_4f9a1c7e5b2d8036e1a9%012d", i) }
+func token(i int) string { return fmt.Sprintf("example_4f9a1c7e5b2d8036e1a9%012d", i) }
 
 // A load is the calls of a round. Its zero value is GETs by one caller.
 type load struct {
