@@ -72,11 +72,16 @@ func (f *Refill) become(kind RefillKind) { f.Kind, f.Log = kind, nil }
 // see looks at every reading. Only a bucket gives a longer reset when it is
 // nearly empty than when it was nearly full.
 func (f *Refill) see(w *Window, r *reading) {
+	if f.Log != nil && !w.outlives(f.Log.Life, r.Reset.In, r) {
+		f.Log = nil // What we took for its length was a part of a window on the clock.
+	}
 	f.Log.add(r.now, 1)
 	switch missing := w.Limit - r.left; {
 	case !f.isOpen(w, r):
 	case r.now < w.Reset.Trial && r.left > w.Said && !r.opens() && r.isAlone():
 		f.become(Bucket) // Some has come back, and sooner than any window could end.
+	case !r.opens() && (r.Reset.In-r.Reset.Step)/time.Duration(max(missing, 1)) > f.WhenFull:
+		f.WhenFull = 0 // A bucket would need less time than that for each request.
 	case r.opens(), f.WhenFull != 0 && missing <= w.Limit/3:
 		f.WhenFull = max(f.WhenFull, r.Reset.In+r.Reset.Step)
 	case f.WhenFull != 0 && r.left <= w.Limit/5 && r.Reset.In >= f.WhenFull:
@@ -92,7 +97,7 @@ func (f *Refill) see(w *Window, r *reading) {
 // open looks at a window's first reading, before its reset is entered. If the
 // reset that we have just seen pass did not bring everything back, the window slides.
 func (f *Refill) open(w *Window, r *reading) {
-	span, missing := w.Reset.Span, w.Limit-r.left-r.flying-r.overlap
+	span, missing := w.Reset.Span, w.Limit-r.left-r.flying-max(r.overlap, int(w.Doubt))
 	if f.isOpen(w, r) && w.Reset.Ended != 0 && r.now.Sub(w.Reset.Ended) < max(span/3, time.Second) && missing > 1 {
 		switch {
 		case f.Kind == AtReset && r.left <= w.Limit/10 && r.Reset.In >= span*2/3:
@@ -101,15 +106,22 @@ func (f *Refill) open(w *Window, r *reading) {
 			f.Kind = SlidingLog
 		}
 	}
-	if w.Reset.Life+r.Reset.Step <= max(span, r.Reset.In) {
-		f.Log = nil // What we took for its length was a part of a window on the clock.
-	} else if f.Kind == SlidingLog && f.Log == nil && !r.Refused {
+	if f.Kind == SlidingLog && f.Log == nil && !r.Refused && w.outlives(w.Reset.Life, max(span, r.Reset.In), r) {
 		f.Log = &Log{Life: w.Reset.Life}
 		f.Log.add(r.now, w.Limit-r.left+r.overlap)
 	}
 	if f.Kind != Bucket {
 		f.measure(r, missing)
 	}
+}
+
+// outlives reports whether life is as long as a window must be to have given
+// this delay, in the way that r gives delays.
+func (w *Window) outlives(life, delay time.Duration, r *reading) bool {
+	if r.Length == 0 && !r.Reset.Absolute && w.Rounding != Up {
+		return life > delay // It may have been rounded down.
+	}
+	return life+r.Reset.Step > delay
 }
 
 // isSameWindow reports whether a count that rose near the reset is more of a

@@ -42,16 +42,30 @@ func TestSeeds(t *testing.T) {
 		first, last = *oneSeed, *oneSeed
 	}
 	for seed := first; seed <= last; seed++ {
-		t.Run(fmt.Sprint(seed), func(t *testing.T) {
-			r := play(t, seeded(seed).world())
-			for _, fault := range r.faults {
-				t.Errorf("-seed %d: %s", seed, fault)
-			}
-			if *oneSeed != 0 {
-				t.Log(r.trace())
-			}
-		})
+		playSeed(t, seed)
 	}
+}
+
+// In these a fixed window looks like something else for a while: a bucket, a
+// sliding log, two counters, or one that rounds up.
+func TestSeedsThatMislead(t *testing.T) {
+	for _, seed := range []uint64{729, 1056, 1824, 2763, 3870, 4346, 4515, 5361, 8415} {
+		for range 5 { // A seed does not fix the order of goroutines.
+			playSeed(t, seed)
+		}
+	}
+}
+
+func playSeed(t *testing.T, seed uint64) {
+	t.Run(fmt.Sprint(seed), func(t *testing.T) {
+		r := play(t, seeded(seed).world())
+		for _, fault := range r.faults {
+			t.Errorf("-seed %d: %s", seed, fault)
+		}
+		if *oneSeed != 0 {
+			t.Log(r.trace())
+		}
+	})
 }
 
 // With any keys, budgets, priorities, cancellations and latencies, no cap is
