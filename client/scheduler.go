@@ -70,8 +70,8 @@ func (s *scheduler) arrive(w *waiter) state {
 		s.apply(w, now)
 		s.dispatch(h, now)
 	}
-	if w.state != sending && w.wake == nil {
-		w.wake = make(chan struct{}, 1)
+	if w.state != sending {
+		w.listen()
 	}
 	return w.state
 }
@@ -89,9 +89,7 @@ func (s *scheduler) settle(ctx context.Context, w *waiter) {
 	s.mu.Lock()
 	s.finish(w)
 	for w.state == settling && ctx.Err() == nil {
-		if w.wake == nil {
-			w.wake = make(chan struct{}, 1)
-		}
+		w.listen()
 		s.mu.Unlock()
 		select {
 		case <-w.wake:

@@ -146,6 +146,13 @@ func (w *waiter) canWait(now ledger.Time, wait *ledger.Wait) bool {
 	return now < w.limit && wait.Until <= w.limit && (w.deadline == 0 || wait.Until < w.deadline)
 }
 
+// listen prepares for signals. A call that goes straight through needs none.
+func (w *waiter) listen() {
+	if w.wake == nil {
+		w.wake = make(chan struct{}, 1)
+	}
+}
+
 func (w *waiter) signal() {
 	if w.wake == nil {
 		return // It has not started to wait.

@@ -27,7 +27,7 @@ type Block struct {
 	// RetryAt is when calls that were refused may go; never before Until.
 	RetryAt Time   `json:"retry_at"`
 	Window  string `json:"window,omitzero"`
-	// Counted is set unless the headers show that no window was spent.
+	// Counted is set if it is about a window, as far as the reply shows.
 	Counted bool `json:"counted,omitzero"`
 	// Tested is set once a request has gone after it.
 	Tested bool `json:"tested,omitzero"`
@@ -69,17 +69,7 @@ func (c *Counter) refuse(o *outcome) Wait {
 	}
 	b.Tested = b.Tested && !o.ticket.scout
 	spent := c.spentWindow(o)
-	guess := doubled(firstGuess, b.Strikes, longestGuess)
-	until := c.statedEnd(o, spent)
-	retryAt := until
-	if until == 0 {
-		until, retryAt = o.now.Add(guess), o.now.Add(min(retryPatience*guess, 2*longestGuess))
-		if c.Pace != nil {
-			retryAt = max(retryAt, o.now.Add(c.Pace.Drought))
-		}
-	} else if b.Strikes > 0 {
-		until = max(until, o.now.Add(guess))
-	}
+	until, retryAt := c.blockEnd(o, spent)
 	if o.ticket.scout || until > b.Until {
 		b.Until, b.Window = until, nameRefusal(o, spent)
 		b.Counted = spent != nil || len(o.Report.Windows) == 0 && o.Report.RetryAfter.Known
@@ -95,6 +85,23 @@ func (c *Counter) refuse(o *outcome) Wait {
 	wait := b.wait()
 	wait.Unauthorized = c.unauthorized()
 	return wait
+}
+
+// blockEnd returns when calls may go after a refusal, and when those on their
+// only retry may.
+func (c *Counter) blockEnd(o *outcome, spent *Window) (until, retryAt Time) {
+	guess := doubled(firstGuess, c.Block.Strikes, longestGuess)
+	if until = c.statedEnd(o, spent); until != 0 {
+		if c.Block.Strikes > 0 {
+			until = max(until, o.now.Add(guess))
+		}
+		return until, until
+	}
+	patience := min(retryPatience*guess, 2*longestGuess)
+	if c.Pace != nil {
+		patience = max(patience, c.Pace.Drought)
+	}
+	return o.now.Add(guess), o.now.Add(patience)
 }
 
 // spentWindow returns the window that a refusal is about, if we can tell: the

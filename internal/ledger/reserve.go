@@ -3,6 +3,8 @@ package ledger
 import (
 	"math"
 	"time"
+
+	"github.com/headroom/headroom/quota"
 )
 
 // releaseLead is how long before a window ends its reserve is gone, so that the
@@ -41,4 +43,25 @@ func (r reserve) fallsBelow(n int) Time {
 // drain returns how fast the reserve is given up.
 func (r reserve) drain() Drain {
 	return Drain{Batch: 1, Every: scale(r.length, min(1, 1/(r.share*float64(r.limit)))), End: r.gone}
+}
+
+// checkReserve holds a Background request that would take from the reserve.
+func (w *Window) checkReserve(d *demand, left int) Wait {
+	res := reserve{share: d.Reserve, limit: w.Limit, length: w.Reset.Span, gone: w.Reset.Lo}
+	if log := w.Refill.Log; log != nil {
+		// A sliding log's reset is always near, but brings back only one request.
+		res.length, res.gone = log.Life, max(res.gone, log.fallsBelow(log.counting(d.now)-int(d.Reserve*float64(w.Limit))))
+	}
+	keep := res.at(d.now)
+	switch {
+	case left <= keep:
+		wait := w.await(d, quota.ReasonReserve, keep, res.fallsBelow(left))
+		if !w.Refill.isActive() {
+			wait.Drain = res.drain()
+		}
+		return wait
+	case left-d.flying <= keep:
+		return Wait{Reason: quota.ReasonReserve, Until: res.fallsBelow(left - d.flying)}
+	}
+	return Wait{}
 }

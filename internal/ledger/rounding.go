@@ -38,9 +38,9 @@ const (
 
 func (g Rounding) isOpen() bool { return g == Untried || g == Wanted }
 
-// keepUntil returns when one of a window's last free requests should go for the
+// trialAt returns when one of a window's last free requests should go for the
 // sake of a trial, or zero.
-func (g Rounding) keepUntil(s *Reset, d *demand, free int) Time {
+func (g Rounding) trialAt(s *Reset, d *demand, free int) Time {
 	if !g.isOpen() || g == Untried && !d.Backlog || s.Trial == 0 || s.Trial > d.Hurry || s.end().Sub(s.Trial) < witnessLead {
 		return 0
 	}
