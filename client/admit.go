@@ -19,34 +19,42 @@ const (
 )
 
 // admit returns when the request may be sent, or with the reason why it cannot.
-func (c *call) admit() (err error) {
+func (c *call) admit() error {
 	if c.ctx.Err() != nil {
 		return c.cancellation()
 	}
-	allowance := c.options.allowance
-	if c.request.SlotOnly {
-		allowance = nil
-	}
-	if !allowance.take() {
+	if !c.allowance().take() {
 		return c.reject(ledger.Wait{Reason: quota.ReasonBudget, Window: "job"})
 	}
-	admitted := false
-	defer func() {
-		if !admitted {
-			allowance.refund()
-		}
-	}()
+	c.pass = c.scheduler.passes.find(c.identity.id)
+	if c.flying = c.pass.take(&c.scheduler.clock, &c.flight); c.flying {
+		return nil
+	}
+	return c.ask()
+}
 
-	c.isRetry, c.hold, c.patience = c.attempts > 0, c.options.hold, c.waitLeft()
+// allowance returns the job's cap, if the call counts against one.
+func (c *call) allowance() *allowance {
+	if c.request.SlotOnly {
+		return nil
+	}
+	return c.options.allowance
+}
+
+// ask has the scheduler decide.
+func (c *call) ask() error {
+	w := c.waiters.Get().(*waiter)
+	w.flight, w.origin, w.hold, w.isRetry, w.patience = c.flight, c.req, c.options.hold, c.attempts > 0, c.waitLeft()
 	if deadline, ok := c.ctx.Deadline(); ok {
-		c.timeout = max(1, min(time.Until(deadline), foreverWait))
+		w.timeout = max(1, min(time.Until(deadline), foreverWait))
 	}
-	c.busy = true
-	if c.scheduler.arrive(&c.waiter) != sending {
-		err = c.await()
+	if c.scheduler.arrive(w) != sending {
+		return c.await(w)
 	}
-	admitted = err == nil
-	return err
+	c.flight, c.flying = w.flight, true
+	*w = waiter{}
+	c.waiters.Put(w)
+	return nil
 }
 
 // waitLeft returns how much longer the call may wait.
@@ -65,7 +73,8 @@ func (c *call) canWait(d time.Duration) bool {
 }
 
 // await blocks until the scheduler has decided, and reports each wait before it begins.
-func (c *call) await() error {
+func (c *call) await(w *waiter) error {
+	c.key = w.key
 	var told ledger.Wait
 	began := time.Now()
 	since := began
@@ -75,15 +84,21 @@ func (c *call) await() error {
 			since = now
 		}
 	}
-	defer func() { c.waited += time.Since(began) }()
+	defer func() {
+		c.waited += time.Since(began)
+		if !c.flying {
+			c.scheduler.abandon(w) // A hook may have panicked.
+			c.allowance().refund()
+		}
+	}()
 	for {
-		state, wait, err := c.scheduler.poll(&c.waiter)
+		state, wait, err := c.scheduler.poll(w)
 		switch {
 		case state == sending:
 			endWait()
+			c.flight, c.flying = w.flight, true
 			return nil
 		case state == rejected:
-			c.busy = false
 			endWait()
 			return c.rejection(wait, err)
 		case wait.Applies() && isNews(wait, told, ledger.At(time.Now())):
@@ -92,9 +107,9 @@ func (c *call) await() error {
 			c.emit(Event{Kind: EventWait}, told)
 		}
 		select {
-		case <-c.wake:
+		case <-w.wake:
 		case <-c.ctx.Done():
-			c.scheduler.abandon(&c.waiter)
+			c.scheduler.abandon(w)
 			endWait()
 			return c.cancellation()
 		}

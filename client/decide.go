@@ -14,7 +14,7 @@ import (
 // decide settles whether the call is over or goes again, and after what pause.
 func (c *call) decide() {
 	reply := &c.reply
-	if !c.failed() {
+	if !reply.Failed() {
 		return
 	}
 	if reply.Refused {

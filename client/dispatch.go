@@ -41,7 +41,7 @@ func (s *scheduler) judge(w *waiter, now ledger.Time) {
 		return
 	}
 	k, h, r, books := w.key, w.key.host, &w.request, w.key.books()
-	h.link.touch(w, now)
+	h.link.touch(k, now, true)
 	r.Since, r.Hurry, r.Backlog = w.since+h.skew, w.hurry+h.skew, k.waiting > 1
 	if !r.SlotOnly {
 		r.Held = w.hold.laneOn(k.records[ledger.Account], r.Lane)
@@ -57,7 +57,7 @@ func (s *scheduler) judge(w *waiter, now ledger.Time) {
 	if wait.Applies() {
 		return
 	}
-	w.ticket = books.Take(now+h.skew, r)
+	books.Take(now+h.skew, r, &w.ticket)
 	k.flying++
 	if !r.SlotOnly {
 		h.address.promise(1)
@@ -88,7 +88,8 @@ func (s *scheduler) apply(w *waiter, now ledger.Time) {
 		}
 		s.release(w, sending)
 		if w.abandoned {
-			s.forfeit(w, true)
+			w.state = gone
+			s.forfeit(&w.flight, true)
 		}
 	case w.verdict.err != nil || w.abandoned || wait.Reason == quota.ReasonUnauthorized || !w.canWait(now, wait):
 		s.reject(w, *wait)

@@ -33,18 +33,13 @@ func (t *Transport) Hold(req *http.Request, lane string) (ctx context.Context, r
 		return nil, nil, err
 	}
 	c.request.SlotOnly = true
-	defer func() {
-		if release == nil && c.busy {
-			t.scheduler.abandon(&c.waiter)
-		}
-	}()
 	if err := c.admit(); err != nil {
 		return nil, nil, err
 	}
 	h := &hold{account: c.key.records[ledger.Account], lane: lane, outer: c.options.hold}
 	release = func() {
 		if !h.released.Swap(true) {
-			t.scheduler.settle(context.Background(), &c.waiter)
+			t.scheduler.settle(context.Background(), &c.flight, &ledger.Reply{At: t.scheduler.clock.now(), Report: &noReport}, &c.aftermath)
 		}
 	}
 	return with(req.Context(), func(o *options) { o.hold = h }), release, nil

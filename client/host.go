@@ -16,6 +16,8 @@ type host struct {
 	record   *record
 	accounts map[string]*record
 	address  *addressLimit
+	// sole is its key, if it has never had another.
+	sole *key
 	// stirred are the queues that need looking at.
 	stirred []*queue
 

@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"hash/maphash"
 	"net/http"
@@ -27,6 +28,8 @@ type identity struct {
 // noProvider stands in on hosts that Config.Hosts leaves out.
 var noProvider Provider
 
+var errNoURL = errors.New("headroom: the request has no URL")
+
 // identify works out the call's key, route and lane.
 func (c *call) identify() error {
 	req, config := c.req, c.config
@@ -34,11 +37,9 @@ func (c *call) identify() error {
 		return errNoURL
 	}
 	c.ctx = req.Context()
-	c.options, c.provider, c.origin = optionsOf(c.ctx), &noProvider, req
-	c.request = ledger.Request{
-		Route:      ledger.NewRoute(cmp.Or(req.Method, http.MethodGet), req.URL.Path),
-		Background: c.options.background,
-	}
+	c.options, c.provider = optionsOf(c.ctx), &noProvider
+	c.request.Owner, c.request.Background = c.scheduler.owner, c.options.background
+	c.request.Route = ledger.NewRoute(cmp.Or(req.Method, http.MethodGet), req.URL.Path)
 	lane := c.options.lane
 	if lane != "" && config.Provider.laneIndex(lane) < 0 {
 		return fmt.Errorf("headroom: unknown lane %q: Config.Provider has no lane of that name", lane)

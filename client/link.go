@@ -30,8 +30,9 @@ var errStoreSlow = fmt.Errorf("headroom: the store did not answer in time: %w", 
 type link struct {
 	s *scheduler
 	h *host
-	// asking are new arrivals, and telling those with a reply to enter.
-	asking, telling []*waiter
+	// asking are new arrivals, and telling the replies to enter.
+	asking  []*waiter
+	telling []*message
 	// touched are the records that the store must hear about again: they have
 	// requests in flight, whose lease needs renewing, or were used without it.
 	touched map[*record]struct{}
@@ -63,42 +64,55 @@ func (l *link) ask(w *waiter) {
 	l.wake()
 }
 
+// A message is a reply on its way to the store. It may outlive its call, so it
+// has its own copy of everything.
+type message struct {
+	flight    flight
+	reply     ledger.Reply
+	report    quota.Report
+	aftermath aftermath
+	// entered is closed when aftermath is set. It is nil if the call does not wait.
+	entered chan struct{}
+}
+
+func (m *message) enter() { m.flight.enter(&m.reply, &m.aftermath) }
+
+func (m *message) confirm() {
+	if m.entered != nil {
+		close(m.entered)
+	}
+}
+
 // tell hands a reply to the store. In a rush of calls one that changes little
 // goes with the next admission, and its call does not wait for that.
-func (l *link) tell(w *waiter) {
+func (l *link) tell(f *flight, reply *ledger.Reply) *message {
+	m := &message{flight: *f, reply: *reply, report: *reply.Report}
+	m.reply.Report, m.report.Windows = &m.report, slices.Clone(m.report.Windows)
+	l.telling = append(l.telling, m)
+
 	l.rush++
-	if w.reply.At.Sub(l.repliedAt) > rushGap {
+	if reply.At.Sub(l.repliedAt) > rushGap {
 		l.rush = 0
 	}
-	l.repliedAt = w.reply.At
-	if l.rush < rushRun || len(l.h.stirred) > 0 || !w.isRoutine() {
-		l.telling = append(l.telling, w)
+	l.repliedAt = reply.At
+	switch {
+	case l.rush < rushRun || len(l.h.stirred) > 0 || !m.isRoutine():
+		m.entered = make(chan struct{})
 		l.wake()
-		return
-	}
-	l.telling = append(l.telling, w.copyOfReply())
-	w.state = idle
-	if !l.flushing {
+	case !l.flushing:
 		l.flushing = true
 		time.AfterFunc(flushDelay, l.flush)
 	}
+	return m
 }
 
-// isRoutine reports whether nothing would be lost with the waiter's reply: it
-// is a success that frees no slot and shows plenty left.
-func (w *waiter) isRoutine() bool {
-	books := w.key.books()
-	return !w.failed() && !books.HoldsSlot(&w.ticket) && !slices.ContainsFunc(w.reply.Report.Windows, func(said quota.Window) bool {
+// isRoutine reports whether nothing would be lost with the reply: it is a
+// success that frees no slot and shows plenty left.
+func (m *message) isRoutine() bool {
+	books := m.flight.key.books()
+	return !m.reply.Failed() && !books.HoldsSlot(&m.flight.ticket) && !slices.ContainsFunc(m.report.Windows, func(said quota.Window) bool {
 		return !said.Limit.Known || said.Remaining.N < said.Limit.N/2
 	})
-}
-
-// copyOfReply returns a waiter that can be settled after w's call has gone.
-func (w *waiter) copyOfReply() *waiter {
-	c, report := *w, w.reply.Report
-	c.wake, c.detached = nil, true
-	c.reply.Report = &quota.Report{Windows: slices.Clone(report.Windows), Counter: report.Counter}
-	return &c
 }
 
 // flush locks, and sends the replies that no admission came to carry.

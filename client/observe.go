@@ -51,7 +51,10 @@ func (c *call) observe() {
 			report.Windows = report.Windows[:0]
 		}
 	}
-	c.scheduler.settle(c.ctx, &c.waiter)
+	if !c.pass.settle(&c.flight, reply) {
+		c.scheduler.settle(c.ctx, &c.flight, reply, &c.aftermath)
+	}
+	c.flying = false
 	if reply.Refused {
 		c.emit(Event{Kind: EventRefused, StatusCode: reply.Status}, c.aftermath.refusal)
 	}

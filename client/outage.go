@@ -41,10 +41,10 @@ func (l *link) fail(u *update, err error) {
 	now := s.clock.now()
 	telling, asking := slices.Concat(u.telling, l.telling), slices.Concat(u.asking, l.asking)
 	l.telling, l.asking = nil, nil
-	for _, w := range telling {
-		s.enter(w)
-		w.state = idle
-		w.signal()
+	for _, m := range telling {
+		l.touch(m.flight.key, m.reply.At, m.entered != nil)
+		m.enter()
+		m.confirm()
 	}
 	for _, w := range asking {
 		s.judge(w, now)
@@ -53,19 +53,20 @@ func (l *link) fail(u *update, err error) {
 	s.dispatch(l.h, now)
 }
 
-// touch prepares a waiter's records to be used without the store, if it is down.
-func (l *link) touch(w *waiter, now ledger.Time) {
+// touch prepares a key's records to be used without the store, if it is down.
+// That is reported only on behalf of a call that is still under way.
+func (l *link) touch(k *key, now ledger.Time, underWay bool) {
 	if l == nil || l.outage == nil {
 		return
 	}
-	for _, r := range w.key.storedRecords() {
+	for _, r := range k.storedRecords() {
 		if r != nil {
 			r.CutOff(now+l.h.skew, l.s.owner)
 			l.touched[r] = struct{}{}
 		}
 	}
 	// A program may close its store once its last call has returned.
-	if o := l.outage; !o.reported && !w.detached {
+	if o := l.outage; !o.reported && underWay {
 		o.reported = true
 		go l.s.config.emit(context.Background(), Event{Kind: EventStoreDown, Host: l.h.name, Err: o.cause})
 	}

@@ -17,6 +17,8 @@ type key struct {
 	// records is indexed by ledger.Scope. The key's is nil without a budget.
 	records [ledger.Scopes]*record
 	guard   ledger.Guard
+	// pass is nil unless one has been issued of late.
+	pass *pass
 	// waiting counts the calls that have arrived and are not yet sent.
 	waiting, flying int32
 	usedAt          ledger.Time
@@ -63,7 +65,7 @@ func (s *scheduler) keyFor(w *waiter) *key {
 		k.budget = &s.config.EachKey
 	}
 
-	shared := h.provider.SharedCount || account != ""
+	shared := k.sharesAccount()
 	if shared {
 		k.records[ledger.Account] = s.accountFor(h, account)
 	} else {
@@ -79,12 +81,22 @@ func (s *scheduler) keyFor(w *waiter) *key {
 	k.records[ledger.Host] = h.record
 	k.records[ledger.Account].keys++
 	h.record.keys++
+	if h.sole != nil {
+		s.recall(h.sole)
+	}
+	if h.sole = nil; h.record.keys == 1 {
+		h.sole = k
+	}
 
 	if len(s.keys) == 0 {
 		time.AfterFunc(sweepInterval, s.sweep)
 	}
 	s.keys[w.identity.id] = k
 	return k
+}
+
+func (k *key) sharesAccount() bool {
+	return k.host.provider.SharedCount || k.listed != nil && k.listed.Account != ""
 }
 
 func (s *scheduler) accountFor(h *host, name string) *record {

@@ -20,7 +20,21 @@ import (
 // redirects, drop the last response and put URLs in its errors. The first
 // attempt never comes here, so a call that succeeds pays nothing for it.
 func (c *call) retry() {
-	r := &retrier{call: c}
+	r := &retrier{call: *c}
+	defer func() { *c = r.call }()
+	r.run()
+}
+
+// A retrier is the transport under that loop.
+type retrier struct {
+	// call is a copy, which lets calls that need no retry stay on the stack.
+	call call
+	// pausedAt is zero until the loop has been told of the first attempt.
+	pausedAt time.Time
+}
+
+func (r *retrier) run() {
+	c := &r.call
 	loop := retryablehttp.Client{
 		HTTPClient: &http.Client{Transport: r},
 		RetryMax:   math.MaxInt,
@@ -35,13 +49,6 @@ func (c *call) retry() {
 		r.endPause()
 		c.giveUp(cmp.Or(c.cancellation(), err))
 	}
-}
-
-// A retrier is the transport under that loop.
-type retrier struct {
-	call *call
-	// pausedAt is zero until the loop has been told of the first attempt.
-	pausedAt time.Time
 }
 
 func (r *retrier) RoundTrip(*http.Request) (*http.Response, error) {

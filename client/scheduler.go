@@ -1,13 +1,10 @@
 package client
 
 import (
-	"context"
 	"math/rand/v2"
-	"net/http"
 	"sync"
 
 	"github.com/headroom/headroom/internal/ledger"
-	"github.com/headroom/headroom/quota"
 )
 
 // The scheduler owns the ledgers and the calls that wait on them. A call that
@@ -21,6 +18,7 @@ type scheduler struct {
 	rules  ledger.Rules
 	owner  ledger.Owner
 	clock  clock
+	passes passList
 
 	mu       sync.Mutex
 	keys     map[uint64]*key
@@ -36,6 +34,7 @@ func newScheduler(config *Config) *scheduler {
 		s.rules.Lanes[lane.Name] = lane.Max
 	}
 	s.clock.init()
+	s.passes.replace(map[uint64]*pass{})
 	return s
 }
 
@@ -45,10 +44,10 @@ func (s *scheduler) arrive(w *waiter) state {
 	defer s.mu.Unlock()
 	now, k := s.clock.now(), s.keyFor(w)
 	h := k.host
+	s.recall(k)
 	s.arrivals++
-	w.key, w.state, w.order, w.wait, w.queue = k, deciding, s.arrivals, ledger.Wait{}, nil
+	w.key, w.order = k, s.arrivals
 	w.overflows = int(k.waiting) >= s.config.MaxQueue
-	w.request.Owner = s.owner
 	if w.request.Background {
 		w.request.Reserve = s.reserve(k)
 	}
@@ -70,8 +69,10 @@ func (s *scheduler) arrive(w *waiter) state {
 		s.apply(w, now)
 		s.dispatch(h, now)
 	}
-	if w.state != sending {
-		w.listen()
+	if w.state == sending {
+		s.issue(&w.flight, now)
+	} else {
+		w.wake = make(chan struct{}, 1)
 	}
 	return w.state
 }
@@ -83,27 +84,6 @@ func (s *scheduler) poll(w *waiter) (state, ledger.Wait, error) {
 	return w.state, w.wait, w.verdict.err
 }
 
-// settle locks, and enters a waiter's reply. With a store it returns once that
-// has what matters in the reply, so that a process which then exits forgets nothing.
-func (s *scheduler) settle(ctx context.Context, w *waiter) {
-	s.mu.Lock()
-	s.finish(w)
-	for w.state == settling && ctx.Err() == nil {
-		w.listen()
-		s.mu.Unlock()
-		select {
-		case <-w.wake:
-		case <-ctx.Done():
-		}
-		s.mu.Lock()
-	}
-	w.busy = w.state == settling
-	if w.failed() {
-		w.aftermath = w.left
-	}
-	s.mu.Unlock()
-}
-
 // abandon locks, and takes back whatever a waiter holds, because its call has
 // been cancelled or has panicked.
 func (s *scheduler) abandon(w *waiter) {
@@ -113,62 +93,13 @@ func (s *scheduler) abandon(w *waiter) {
 	case queued:
 		h, q := w.key.host, w.queue
 		q.remove(w)
-		s.release(w, idle)
+		s.release(w, gone)
 		h.note(q)
 		s.dispatch(h, s.clock.now())
 	case deciding:
 		w.abandoned = true
 	case sending:
-		s.forfeit(w, false)
-	}
-	w.busy = w.state == deciding || w.state == settling
-}
-
-var noReport quota.Report
-
-// forfeit settles a waiter that was let through and will have no reply.
-func (s *scheduler) forfeit(w *waiter, unsent bool) {
-	w.reply = ledger.Reply{At: s.clock.now(), Unsent: unsent, Report: &noReport}
-	s.finish(w)
-}
-
-// finish enters a waiter's reply, or hands it to the store, and lets out
-// whoever that makes room for.
-func (s *scheduler) finish(w *waiter) {
-	k, h := w.key, w.key.host
-	status := w.reply.Status
-	if h.provider.MaxUnauthorized > 0 && status != 0 && status < http.StatusInternalServerError && !w.reply.Refused {
-		k.guard.Observe(w.reply.At, w.identity.token, status != http.StatusUnauthorized)
-	}
-	k.flying--
-	k.usedAt = max(k.usedAt, w.reply.At)
-	w.state = settling
-	k.stir()
-	if h.link.isUp() {
-		h.link.tell(w)
-		return
-	}
-	s.enter(w)
-	w.state = idle
-	if len(h.stirred) > 0 {
-		s.dispatch(h, s.clock.now())
-	}
-}
-
-// enter writes a waiter's reply in its books.
-func (s *scheduler) enter(w *waiter) {
-	h, books := w.key.host, w.key.books()
-	h.link.touch(w, w.reply.At)
-	now := w.reply.At + h.skew
-	refusal := books.Settle(now, &w.request, &w.ticket, &w.reply)
-	if w.failed() && !w.request.SlotOnly {
-		h.localize(&refusal)
-		w.left = aftermath{refusal, refusal.Until}
-		w.request.Since = 0 // It is only asking.
-		var next ledger.Wait
-		books.Check(now, &w.request, &next)
-		if next.Firm {
-			w.left.clearAt = max(refusal.Until, h.local(next.Until))
-		}
+		w.state = gone
+		s.forfeit(&w.flight, false)
 	}
 }

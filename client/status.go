@@ -64,6 +64,7 @@ func (s *scheduler) status() []Status {
 		s.mu.Lock()
 		now := s.clock.now()
 		for _, k := range batch {
+			s.recall(k)
 			status := k.status(now)
 			all = append(all, status)
 			if h := k.host; h.budget != nil {

@@ -14,18 +14,26 @@ const (
 	sweepInterval = time.Minute
 )
 
-// sweep forgets the keys that have nothing left to remember. It runs for as
-// long as there are any, so an unused transport can be collected.
+// sweep forgets the keys that have nothing left to remember, and idle passes. It
+// runs for as long as there are keys, so an unused transport can be collected.
 func (s *scheduler) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, before := s.clock.now(), len(s.keys)
+	passes := map[uint64]*pass{}
 	for id, k := range s.keys {
-		if k.isForgettable(now) {
+		s.recall(k)
+		switch {
+		case k.isForgettable(now):
 			delete(s.keys, id)
 			s.forget(k)
+		case now.Sub(k.usedAt) >= sweepInterval:
+			k.pass = nil
+		case k.pass != nil:
+			passes[id] = k.pass
 		}
 	}
+	s.passes.replace(passes)
 	if len(s.keys) < before/2 { // A map never shrinks.
 		s.keys, s.hosts = maps.Collect(maps.All(s.keys)), maps.Collect(maps.All(s.hosts))
 	}

@@ -3,13 +3,13 @@ package client
 import (
 	"cmp"
 	"context"
-	"errors"
 	"fmt"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
 
+	"github.com/headroom/headroom/internal/ledger"
 	"github.com/headroom/headroom/quota"
 )
 
@@ -21,8 +21,8 @@ type Transport struct {
 	config    *Config
 	directory *directory
 	scheduler *scheduler
-	// Calls and reports are pooled apart, so that one which waits holds no parser.
-	calls, reports sync.Pool
+	// waiters and reports are scratch space.
+	waiters, reports sync.Pool
 }
 
 // New returns an HTTP client that uses [NewTransport]. It has no Timeout, since
@@ -50,7 +50,7 @@ func NewTransport(config Config) (*Transport, error) {
 	config.Backoff.Statuses = slices.Clone(config.Backoff.Statuses)
 
 	t := &Transport{config: &config, directory: newDirectory(config.Keys), scheduler: newScheduler(&config)}
-	t.calls.New = func() any { return new(call) }
+	t.waiters.New = func() any { return new(waiter) }
 	t.reports.New = func() any { return new(quota.Report) }
 	return t, nil
 }
@@ -60,11 +60,16 @@ func NewTransport(config Config) (*Transport, error) {
 // A retry repeats the last four.
 type call struct {
 	*Transport
-	waiter
 	req      *http.Request
 	ctx      context.Context
 	options  *options
 	provider *Provider
+
+	// The latest attempt. flying is set from when it is let through until it is settled.
+	flight
+	flying    bool
+	reply     ledger.Reply
+	aftermath aftermath
 
 	// resp and err are what the caller gets if nothing more is sent.
 	resp *http.Response
@@ -79,8 +84,7 @@ type call struct {
 
 // RoundTrip implements http.RoundTripper.
 func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
-	c := t.calls.Get().(*call)
-	c.Transport, c.req = t, req
+	c := call{Transport: t, req: req}
 	defer c.finish()
 	if err := c.identify(); err != nil {
 		return nil, err
@@ -104,28 +108,19 @@ func (c *call) attempt() {
 	c.send()
 	c.observe()
 	c.decide()
-	if !c.busy {
-		c.reports.Put(c.reply.Report)
-	}
+	c.reports.Put(c.reply.Report)
 }
 
 // finish frees whatever the call still holds, which after a panic can be anything.
 func (c *call) finish() {
-	if c.busy {
-		c.scheduler.abandon(&c.waiter)
+	if c.flying {
+		c.scheduler.lose(&c.flight)
 	}
 	if c.attempts == 0 && c.req.Body != nil {
 		c.req.Body.Close()
 	}
 	c.discard()
-	if !c.busy { // Otherwise an update of the store still refers to it.
-		pool := &c.calls
-		*c = call{}
-		pool.Put(c)
-	}
 }
-
-var errNoURL = errors.New("headroom: the request has no URL")
 
 // CloseIdleConnections closes those of the base transport.
 func (t *Transport) CloseIdleConnections() {

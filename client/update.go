@@ -25,9 +25,10 @@ const (
 // outcome until commit.
 type update struct {
 	*link
-	telling, asking []*waiter
-	records         []*record
-	names           []string
+	telling []*message
+	asking  []*waiter
+	records []*record
+	names   []string
 
 	// failed is set when the update has been given up on.
 	failed bool
@@ -51,8 +52,8 @@ func takeBatch[T any](list *[]T) []T {
 // newUpdate gathers what there is to do, and returns nil if that is nothing.
 func newUpdate(l *link, now ledger.Time) *update {
 	telling, asking := takeBatch(&l.telling), takeBatch(&l.asking)
-	for _, w := range telling {
-		w.key.stir()
+	for _, m := range telling {
+		m.flight.key.stir()
 	}
 	for range maxBatch {
 		w := l.h.next(now)
@@ -66,10 +67,11 @@ func newUpdate(l *link, now ledger.Time) *update {
 	}
 	u := &update{link: l, telling: telling, asking: asking}
 	slices.SortFunc(u.asking, (*waiter).compare)
-	for _, w := range slices.Concat(u.telling, u.asking) {
-		for _, r := range w.key.storedRecords() {
-			u.include(r)
-		}
+	for _, m := range u.telling {
+		u.includeAll(m.flight.key)
+	}
+	for _, w := range u.asking {
+		u.includeAll(w.key)
 	}
 	for _, r := range takeBatch(&l.backlog) {
 		if _, kept := l.touched[r]; kept {
@@ -78,6 +80,12 @@ func newUpdate(l *link, now ledger.Time) *update {
 	}
 	u.written = make([][]byte, len(u.records))
 	return u
+}
+
+func (u *update) includeAll(k *key) {
+	for _, r := range k.storedRecords() {
+		u.include(r)
+	}
 }
 
 func (u *update) include(r *record) {
@@ -108,8 +116,8 @@ func (u *update) change(storeNow time.Time, records []quota.Record) error {
 		u.load(r, records[i].Data)
 		r.Renew(now+u.h.skew, u.s.owner)
 	}
-	for _, w := range u.telling {
-		u.s.enter(w)
+	for _, m := range u.telling {
+		m.enter()
 	}
 	for _, w := range u.asking {
 		u.judge(w, now)
@@ -178,9 +186,8 @@ func (u *update) commit() {
 			delete(u.touched, r)
 		}
 	}
-	for _, w := range u.telling {
-		w.state = idle
-		w.signal()
+	for _, m := range u.telling {
+		m.confirm()
 	}
 	now := u.s.clock.now()
 	for _, w := range u.asking {

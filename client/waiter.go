@@ -12,50 +12,33 @@ import (
 type state uint8
 
 const (
-	idle     state = iota
-	queued         // in a queue
-	deciding       // out of its queue, to be checked against the ledger
-	rejected       // turned away
-	sending        // let through, and not yet settled
-	settling       // its reply is on the way to the store
+	deciding state = iota // out of any queue, to be checked against the ledger
+	queued                // in a queue
+	rejected              // turned away
+	sending               // let through
+	gone                  // abandoned by its call
 )
 
-// A waiter is the part of a call that the scheduler sees.
+// A waiter is a flight that has asked the scheduler to let it go.
 type waiter struct {
 	// The call sets these before it arrives.
+	flight
 	origin   *http.Request
-	identity identity
-	request  ledger.Request
 	hold     *hold
 	isRetry  bool
 	patience time.Duration
 	// timeout is the time to the deadline, or zero if there is none.
 	timeout time.Duration
 
-	// It sets this before it settles.
-	reply ledger.Reply
-
-	// busy belongs to the call. It is set from arriving until the scheduler has
-	// let go of the waiter.
-	busy bool
-	// So does aftermath, which is a copy of left.
-	aftermath aftermath
-
-	// The rest is guarded by scheduler.mu.
-	key    *key
-	state  state
-	ticket ledger.Ticket
+	// From then on all is guarded by scheduler.mu.
+	state state
 	// verdict is the latest, and wait what the call has been told holds it.
 	verdict verdict
 	wait    ledger.Wait
-	// left is what its reply left behind.
-	left aftermath
-	// wake tells the call to look again.
+	// wake tells the call to look again. It is nil if the call went straight through.
 	wake chan struct{}
 	// abandoned is set if the call left while the store was being asked.
 	abandoned bool
-	// detached is set on a copy that stands in for a call which has returned.
-	detached bool
 
 	// order is its place among all arrivals, and since the time of its own.
 	order uint64
@@ -72,14 +55,6 @@ type waiter struct {
 	leads bool
 	// overflows is set if the key's queue was full when it arrived.
 	overflows bool
-}
-
-// An aftermath is what stands in the way of a retry.
-type aftermath struct {
-	// refusal is the wait that the reply began, if it was a refusal.
-	refusal ledger.Wait
-	// clearAt is the earliest that the call could be sent again.
-	clearAt ledger.Time
 }
 
 // A rank says who goes first. Within a rank, the first to come does.
@@ -111,7 +86,7 @@ func (w *waiter) drawsLike(other *waiter) bool {
 
 // schedule sets the times of a waiter that has just arrived.
 func (w *waiter) schedule(now ledger.Time) {
-	w.since, w.limit, w.deadline = now, now.Add(w.patience), 0
+	w.since, w.limit = now, now.Add(w.patience)
 	if w.timeout != 0 {
 		w.deadline = now.Add(w.timeout)
 		w.limit = min(w.limit, w.deadline)
@@ -146,13 +121,6 @@ func (w *waiter) canWait(now ledger.Time, wait *ledger.Wait) bool {
 	return now < w.limit && wait.Until <= w.limit && (w.deadline == 0 || wait.Until < w.deadline)
 }
 
-// listen prepares for signals. A call that goes straight through needs none.
-func (w *waiter) listen() {
-	if w.wake == nil {
-		w.wake = make(chan struct{}, 1)
-	}
-}
-
 func (w *waiter) signal() {
 	if w.wake == nil {
 		return // It has not started to wait.
@@ -162,6 +130,3 @@ func (w *waiter) signal() {
 	default:
 	}
 }
-
-// failed reports whether the last attempt got no response, or an error response.
-func (w *waiter) failed() bool { return w.reply.Status == 0 || w.reply.Status >= http.StatusBadRequest }

@@ -21,18 +21,16 @@ func (r *Report) Read(status int, header http.Header, now time.Time) {
 	}
 	*r = Report{Windows: r.Windows[:0], parser: p}
 
-	fields := p.index.match(header)
-	p.begin(fields, now)
-	if !p.readTrio(r, fields, status) {
-		p.readSignals(r, fields, status)
-		if !r.Cached {
-			p.readGroups(fields)
-			r.Windows = p.appendWindows(r.Windows, status)
-		}
+	l := p.index.load(header)
+	p.begin(l.fields, now)
+	if l.signals {
+		p.readSignals(r, l.fields, status)
 	}
-	for _, f := range fields {
-		f.lines = nil // a pooled Report must not keep the response alive
+	if !r.Cached && !p.readTrios(r, l.trios) {
+		p.readGroups(l.fields)
+		r.Windows = p.appendWindows(r.Windows, status)
 	}
+	l.unload()
 }
 
 // A parser is the memory that a Report keeps from one Read to the next.

@@ -2,6 +2,7 @@ package quota_test
 
 import (
 	"fmt"
+	"math/rand/v2"
 	"net/http"
 	"slices"
 	"strconv"
@@ -208,23 +209,69 @@ func TestReadTruncatedStructuredFields(t *testing.T) {
 	}
 }
 
-// An Age of zero says nothing, but takes a response off the shortcut for a plain trio.
+// A Reset of another dialect says nothing alone, but takes a response off the
+// shortcut for trios.
 func TestTheShortcutReadsAsTheLongWayDoes(t *testing.T) {
 	now := time.Date(2027, time.January, 2, 12, 0, 0, 0, time.UTC)
-	values := []string{"", "0", "1", "60", "2.5", " 7", "60;w=60", "-1", "1798891217", "1798891217375", "99999999999999999"}
-	for _, stem := range []string{"X-RateLimit-%s", "RateLimit-%s", "X-RateLimit-%s-Tokens", "X-RateLimit-Daily-%s"} {
-		for i := range len(values) * len(values) * len(values) {
-			header := http.Header{}
-			for _, role := range []string{"Limit", "Remaining", "Reset"} {
-				header[fmt.Sprintf(stem, role)], i = []string{values[i%len(values)]}, i/len(values)
+	stems := []string{"X-RateLimit-%s", "RateLimit-%s", "X-RateLimit-%s-Tokens", "X-RateLimit-Daily-%s", "X-RateLimit-Day-%s", "x-ratelimit-%s"}
+	groups := [][]string{
+		{"Limit", "Remaining", "Reset"}, {"Limit", "Remaining"}, {"Limit", "Remaining", "Used", "Reset"}, {"Remaining", "Reset"}, {"Limit", "Used"},
+	}
+	plain := []string{"1", "60", "100"}
+	odd := []string{
+		"", "0", "2.5", " 7", "7 ", "60;", "60;w=60", "60;w=60, 90", "5, 9", "-1", "1m0s", "1798891217", "1798891217375", "99999999999999999",
+		"2027-01-02T12:00:30Z", "2027-01-02T12:00:30,5Z", "Sat, 02 Jan 2027 12:00:30 GMT",
+	}
+	random := rand.New(rand.NewPCG(1, 2))
+	value := func() string {
+		if random.IntN(6) == 0 {
+			return odd[random.IntN(len(odd))]
+		}
+		return plain[random.IntN(len(plain))]
+	}
+	var short, long quota.Report
+	for range 20_000 {
+		header := http.Header{}
+		for range 1 + random.IntN(2) {
+			stem := stems[random.IntN(len(stems))]
+			for _, role := range groups[random.IntN(len(groups))] {
+				name := fmt.Sprintf(stem, role)
+				header[name] = append(header[name], value())
 			}
-			var short, long quota.Report
-			short.Read(http.StatusOK, header, now)
-			header.Set("Age", "0")
-			long.Read(http.StatusOK, header, now)
-			if !slices.Equal(short.Windows, long.Windows) {
-				t.Fatalf("%v is read as %+v, and the long way as %+v", header, short.Windows, long.Windows)
-			}
+		}
+		if random.IntN(4) == 0 {
+			header.Set("RateLimit-Policy", "60;w=30")
+		}
+		status := []int{http.StatusOK, http.StatusTooManyRequests}[random.IntN(2)]
+		short.Read(status, header, now)
+		header.Set("Zz-RateLimit-Zz-Reset", "soon")
+		long.Read(status, header, now)
+		if !slices.Equal(short.Windows, long.Windows) {
+			t.Fatalf("%q is read as %+v, and the long way as %+v", header, short.Windows, long.Windows)
+		}
+	}
+}
+
+// What a Report remembers of earlier responses never changes how it reads the next.
+func TestAUsedReportReadsAsANewOneDoes(t *testing.T) {
+	now := time.Date(2027, time.January, 2, 12, 0, 0, 0, time.UTC)
+	optional := [][]string{
+		{"Etag", "a"}, {"Vary", "Accept"}, {"Age", "5"}, {"X-Cache", "HIT"}, {"Retry-After", "9"}, {"Age"}, {strings.Repeat("X", 200), "1"},
+		{"X-RateLimit-Reset", "30"}, {"x-ratelimit-remaining", "3"}, {"X-RateLimit-Daily-Remaining", "0"}, {"X-RateLimit-Resource", "core"},
+	}
+	random := rand.New(rand.NewPCG(3, 4))
+	var used quota.Report
+	for range 3000 {
+		header := http.Header{"X-Ratelimit-Limit": {"60"}, "X-Ratelimit-Remaining": {"50"}}
+		for range 2 { // Many have the same size, and differ in one name.
+			line := optional[random.IntN(len(optional))]
+			header[line[0]] = line[1:]
+		}
+		var fresh quota.Report
+		used.Read(http.StatusServiceUnavailable, header, now)
+		fresh.Read(http.StatusServiceUnavailable, header, now)
+		if !slices.Equal(used.Windows, fresh.Windows) || used.Counter != fresh.Counter || used.RetryAfter != fresh.RetryAfter || used.Cached != fresh.Cached {
+			t.Fatalf("%q is read as %+v, and by a new Report as %+v", header, used, fresh)
 		}
 	}
 }

@@ -1,37 +1,94 @@
 package quota
 
-import "net/http"
+import (
+	"cmp"
+	"strings"
+)
 
-// readTrio is a shortcut for the commonest response of all: a success with one
-// Limit, one Remaining and one Reset, each a bare number, and nothing else about
-// limits. Such a response has nothing to reconcile. It reports whether this was one.
-func (p *parser) readTrio(r *Report, fields []*field, status int) bool {
-	var values [roleReset + 1]decimal
-	var seen [roleReset + 1]*field
+// A trio is the Limit, Remaining and Reset of one window. Reset may be missing.
+//
+// Most responses have nothing else about windows, all in one dialect and with one
+// value each. They have nothing to reconcile, so they are read without drafts.
+type trio struct {
+	limit, remaining, reset *field
+	// last is the field of the group that names the window.
+	last *field
+}
+
+// appendTrios returns fields as trios in the order of their names, or none if
+// that would leave out something that they say about windows.
+func appendTrios(trios []trio, fields []*field) []trio {
+	var last *field
 	for _, f := range fields {
-		if f.role == roleDate {
+		if f.group == "" {
 			continue
 		}
-		if f.role > roleReset || seen[f.role] != nil || len(f.lines) > 1 || f.group != fields[len(fields)-1].group {
-			return false
+		if last != nil && f.dialect != last.dialect {
+			return trios[:0]
 		}
-		d, params, ok := cutDecimal(f.lines[0])
-		if !ok || params != "" {
-			return false
+		if last == nil || f.group != last.group {
+			trios = append(trios, trio{})
 		}
-		values[f.role], seen[f.role] = d, f
+		if last = f; !trios[len(trios)-1].add(f) {
+			return trios[:0]
+		}
 	}
-	limit, left, reset := values[roleLimit].whole, values[roleRemaining].whole, seen[roleReset]
-	if status >= http.StatusBadRequest || reset == nil || seen[roleRemaining] == nil || limit == 0 || limit > maxCount || left > limit {
-		return false
+	for _, t := range trios {
+		if t.limit == nil || t.remaining == nil || len(trios) > maxWindows {
+			return trios[:0]
+		}
 	}
-	delay := p.clock.readNumber(values[roleReset], reset.millis)
-	if !delay.Known {
-		return false
+	return trios
+}
+
+// add reports whether f has a place in the trio.
+func (t *trio) add(f *field) bool {
+	t.last = f
+	switch {
+	case f.role == roleLimit && t.limit == nil:
+		t.limit = f
+	case f.role == roleRemaining && t.remaining == nil:
+		t.remaining = f
+	case f.role == roleReset && t.reset == nil:
+		t.reset = f
+	default:
+		return f.role == roleUsed // Remaining outranks it.
 	}
-	r.Windows = append(r.Windows, Window{
-		Name: reset.name, Unit: reset.unit, Length: reset.length, Reset: delay,
-		Limit: Count{N: int(limit), Known: true}, Remaining: Count{N: int(left), Known: true},
-	})
 	return true
+}
+
+// readTrios sets the windows of r, and reports whether there were trios and all
+// their values were plain.
+func (p *parser) readTrios(r *Report, trios []trio) bool {
+	windows := r.Windows
+	for _, t := range trios {
+		limit, left, f := t.limit.count(), t.remaining.count(), t.last
+		if limit.N == 0 || !left.Known || left.N > limit.N {
+			return false
+		}
+		windows = append(windows, Window{})
+		w := &windows[len(windows)-1]
+		w.Name, w.Unit, w.Limit, w.Remaining = f.name, f.unit, limit, left
+		w.Length = cmp.Or(f.length, p.lengthOf(amount{Count: limit}))
+		switch {
+		case t.reset != nil:
+			w.Reset = p.clock.read(t.reset.lines[0], t.reset.millis)
+			if !w.Reset.Known || len(t.reset.lines) > 1 || strings.IndexByte(t.reset.lines[0], ',') >= 0 {
+				return false
+			}
+		case f.midnight:
+			w.Reset = p.clock.midnight()
+		}
+	}
+	r.Windows = windows
+	return len(trios) > 0
+}
+
+// count returns the field's value if that is one whole number and nothing else.
+func (f *field) count() Count {
+	d, params, ok := cutDecimal(f.lines[0])
+	if !ok || params != "" || d.whole > maxCount || len(f.lines) > 1 {
+		return Count{}
+	}
+	return Count{N: int(d.whole), Known: true}
 }

@@ -37,48 +37,62 @@ func (b *Books) Check(now Time, r *Request, wait *Wait) {
 	account.counterFor(r).check(now, r, account, wait)
 }
 
-// Take enters a request that [Books.Check] has just let through.
-func (b *Books) Take(now Time, r *Request) Ticket {
+// ClearAt returns the time before which the request surely cannot go, or zero.
+func (b *Books) ClearAt(now Time, r Request) Time {
+	r.Since = 0 // It is not waiting, so it gets no place in line.
+	var wait Wait
+	if b.Check(now, &r, &wait); !wait.Firm {
+		return 0
+	}
+	return wait.Until
+}
+
+// Take enters a request that [Books.Check] has just let through, and fills in its ticket.
+func (b *Books) Take(now Time, r *Request, t *Ticket) {
 	account := b.Ledgers[Account]
-	t := Ticket{sent: now, stated: r.Counter != "", refused: r.WasRefused}
-	t.use = use{Owner: r.Owner, Route: r.Route.Exact, Lane: account.laneFor(r), SlotOnly: r.SlotOnly}
-	if t.Lane != "" && t.Lane == r.Held {
+	t.fill(now, r)
+	if t.Lane = account.laneFor(r); t.Lane != "" && t.Lane == r.Held {
 		t.Lane = heldLane
 	}
 	if t.Lane != "" {
 		account.Fleet.endTurn(r, t.Lane)
 	}
-	if r.SlotOnly {
-		account.Flights.add(t.use)
-		return t
+	if !r.SlotOnly {
+		account.counterFor(r).take(now, r, account, t)
+		b.spend(now, r, 1)
+		b.occupy(r.Owner, 1)
 	}
-	account.counterFor(r).take(now, r, account, &t)
-	account.Flights.add(t.use)
-	for scope := Key; scope < Scopes; scope++ {
-		if l := b.Ledgers[scope]; l != nil {
-			l.spend(now, r, b.Budgets[scope])
-			if l != account {
-				l.Flights.add(use{Owner: r.Owner})
-			}
-		}
-	}
-	return t
+	account.Flights.add(t.use, 1)
 }
 
 // Settle enters how a request ended. For a refusal it returns the wait that
 // the refusal began.
 func (b *Books) Settle(now Time, r *Request, t *Ticket, reply *Reply) Wait {
 	account := b.Ledgers[Account]
-	account.Flights.remove(t.use)
+	account.Flights.add(t.use, -1)
 	if t.SlotOnly {
 		return Wait{}
 	}
-	for _, l := range b.Ledgers[Key:] {
-		if l != nil && l != account {
-			l.Flights.remove(use{Owner: t.Owner})
+	b.occupy(t.Owner, -1)
+	return account.observe(&outcome{now: now, route: r.Route, ticket: t, Reply: reply, fixed: b.Rules.Fixed})
+}
+
+// spend enters n requests like r in each budget.
+func (b *Books) spend(now Time, r *Request, n int) {
+	for scope := Key; scope < Scopes; scope++ {
+		if l := b.Ledgers[scope]; l != nil {
+			l.spend(now, r, b.Budgets[scope], n)
 		}
 	}
-	return account.observe(&outcome{now: now, route: r.Route, ticket: t, Reply: reply, fixed: b.Rules.Fixed})
+}
+
+// occupy enters n more requests in flight in the ledgers that keep only a budget.
+func (b *Books) occupy(owner Owner, n int) {
+	for _, l := range b.Ledgers[Key:] {
+		if l != nil && l != b.Ledgers[Account] {
+			l.Flights.add(use{Owner: owner}, n)
+		}
+	}
 }
 
 // HoldsSlot reports whether other requests may be waiting for this one to end.

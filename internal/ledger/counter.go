@@ -97,7 +97,7 @@ func (c *Counter) scouts(now Time, wait *Wait) bool {
 func isForeground(r *Request, l *Ledger) bool { return !r.Background && l.laneFor(r) == "" }
 
 func (c *Counter) take(now Time, r *Request, l *Ledger, t *Ticket) {
-	t.Counter, t.done = c.Name, c.Done
+	t.Counter, t.done = c.Name, serial(c.Done)
 	if b := c.Block; b != nil {
 		t.scout, t.first, b.Tested = now < b.Until, !b.Tested, true
 	}
@@ -106,7 +106,7 @@ func (c *Counter) take(now Time, r *Request, l *Ledger, t *Ticket) {
 		w := &c.Windows[i]
 		t.scout = t.scout || w.Said == 0 && w.isSpent(now)
 		t.dripped = t.dripped || w.Known && w.Said-int(w.Doubt) <= flying && w.left(now) > flying
-		w.Others.sent()
+		w.Others.sent(1)
 	}
 	c.SentAt = now
 	if r.Background {

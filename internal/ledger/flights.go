@@ -22,26 +22,19 @@ type Flight struct {
 // flight, for a counter, a lane or a budget, is read from this one list.
 type Flights []Flight
 
-func (fs *Flights) add(u use) {
+// add enters n more requests, or with a negative n, takes some out.
+func (fs *Flights) add(u use, n int) {
 	for i := range *fs {
 		if f := &(*fs)[i]; f.use == u {
-			f.N++
-			return
-		}
-	}
-	*fs = append(*fs, Flight{u, 1})
-}
-
-func (fs *Flights) remove(u use) {
-	for i := range *fs {
-		if f := &(*fs)[i]; f.use == u {
-			f.N--
-			if f.N == 0 {
+			if f.N += n; f.N <= 0 {
 				last := len(*fs) - 1
 				*f, *fs = (*fs)[last], (*fs)[:last]
 			}
 			return
 		}
+	}
+	if n > 0 {
+		*fs = append(*fs, Flight{u, n})
 	}
 }
 

@@ -21,7 +21,7 @@ func (w *Window) observe(r *reading) (fits bool) {
 	w.Rounding.tighten(r)
 	w.Refill.see(w, r)
 	if fits = w.enter(r); fits {
-		w.Reset.spend(r.now, w.Limit-w.Said)
+		w.Reset.spend(r.now, 1, w.Limit-w.Said)
 	}
 	return fits
 }

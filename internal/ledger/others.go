@@ -25,7 +25,7 @@ func (o *Others) present(now Time, span time.Duration) bool {
 	return o.SeenAt != 0 && now.Sub(o.SeenAt)/2 < max(span, 10*time.Second)
 }
 
-func (o *Others) sent() { o.Floor-- }
+func (o *Others) sent(n int) { o.Floor -= n }
 
 // open takes a window's first reading. If others were ever seen, a fixed window
 // that does not start full shows that they are still there.
@@ -42,19 +42,22 @@ func (o *Others) observe(r *reading, last Time) {
 	if r.Unit != quota.Requests {
 		return
 	}
-	const memory = 1000 // requests; keeps the ratio current in a long window
-	o.Ours++
-	if o.Ours > memory {
-		o.Theirs, o.Ours = o.Theirs/2, o.Ours/2
-	}
-	if r.left >= o.Floor {
-		o.Floor = max(o.Floor, r.left-r.flying-r.overlap)
+	if o.explain(1, r.left-r.flying-r.overlap); r.left >= o.Floor {
 		return
 	}
 	// What they took while we sent nothing does not race with our requests.
 	racing := min(1, float64(r.now.Sub(r.ticket.sent)+1)/float64(max(0, r.now.Sub(last))+1))
 	o.Theirs += float32(float64(o.Floor-r.left) * racing)
 	o.Floor, o.SeenAt = r.left, r.now
+}
+
+// explain notes n replies, after which our own requests can take the count down to floor.
+func (o *Others) explain(n, floor int) {
+	const memory = 1000 // requests; keeps the ratio current in a long window
+	for o.Ours += float32(n); o.Ours > memory; {
+		o.Theirs, o.Ours = o.Theirs/2, o.Ours/2
+	}
+	o.Floor = max(o.Floor, floor)
 }
 
 func (o *Others) ratio() float64 { return float64(o.Theirs / max(o.Ours, 1)) }

@@ -19,24 +19,29 @@ type reading struct {
 	lo, hi Time
 }
 
-func newReading(w *quota.Window, o *outcome) reading {
-	r := reading{outcome: o, Window: w, left: w.Remaining.N}
-	d := w.Reset
+func newReading(w *quota.Window, o *outcome) (r reading) {
+	r.outcome, r.Window, r.left = o, w, w.Remaining.N
+	r.lo, r.hi = resetBounds(&w.Reset, o.ticket.sent, o.now)
+	return r
+}
+
+// resetBounds returns between when and when a reset lies, or zeros if it is unknown.
+func resetBounds(d *quota.Delay, sent, received Time) (lo, hi Time) {
 	if !d.Known {
-		return r
+		return 0, 0
 	}
-	r.lo, r.hi = o.ticket.sent.Add(d.In-d.Step), o.now.Add(d.In+d.Step)
+	lo, hi = sent.Add(d.In-d.Step), received.Add(d.In+d.Step)
 	switch {
 	case !d.Absolute || d.Step != time.Second:
-	case r.isFromDate():
-		r.lo = r.lo.Add(-d.Step) // Date is rounded too.
+	case isFromDate(d):
+		lo = lo.Add(-d.Step) // Date is rounded too.
 	case d.In > briefWindow+d.Step:
 		// Clocks can differ by most of a second without Date showing it.
-		r.hi = o.now.Add(ceilSeconds(d.In) + d.Step)
+		hi = received.Add(ceilSeconds(d.In) + d.Step)
 	default:
-		r.hi = r.hi.Add(nudge)
+		hi = hi.Add(nudge)
 	}
-	return r
+	return lo, hi
 }
 
 // isCount reports whether a window is an allowance that requests use up. A
@@ -56,14 +61,14 @@ func (r *reading) opens() bool { return r.Limit.Known && r.left == r.Limit.N-1 }
 // isAlone reports whether no other request of ours was out at the same time.
 func (r *reading) isAlone() bool { return r.overlap+r.flying == 0 }
 
-// isFromDate reports whether the instant of the reset was measured from the Date
+// isFromDate reports whether the instant of a reset was measured from the Date
 // header, which leaves whole seconds, and not from our own clock.
-func (r *reading) isFromDate() bool { return r.Reset.In%time.Second == 0 }
+func isFromDate(d *quota.Delay) bool { return d.In%time.Second == 0 }
 
 // secondsToInstant returns the time to the instant of the reset from the start
 // of the second in which the request was sent.
 func (r *reading) secondsToInstant() time.Duration {
-	if r.isFromDate() {
+	if isFromDate(&r.Reset) {
 		return r.Reset.In
 	}
 	return ceilSeconds(r.Reset.In + r.now.Sub(r.ticket.sent))

@@ -38,17 +38,17 @@ func (o *outcome) answered() bool {
 // reply cannot be about this counter as it stands now.
 func (c *Counter) observe(o *outcome, l *Ledger) (fits bool) {
 	t := o.ticket
-	o.flying, o.overlap = l.Flights.on(c.Name), max(0, c.Done-t.done)
+	o.flying, o.overlap = l.Flights.on(c.Name), serial(c.Done).since(t.done)
 	if t.Counter != c.Name {
 		// It was not sent as one of ours, so only its times can place it.
 		if o.overlap = 0; c.DoneAt >= t.sent {
 			o.overlap = 1
 		}
 		for i := range c.Windows {
-			c.Windows[i].Others.sent()
+			c.Windows[i].Others.sent(1)
 		}
 	}
-	c.Rate /= 1 + float32(max(0, o.now.Sub(c.DoneAt).Seconds()))
+	c.Rate = decayed(c.Rate, o.now.Sub(c.DoneAt))
 	c.Done, c.DoneAt = c.Done+1, max(c.DoneAt, o.now)
 	if !o.answered() {
 		if !o.Unsent {
@@ -76,6 +76,11 @@ func (c *Counter) observe(o *outcome, l *Ledger) (fits bool) {
 	c.Silence, c.Route = Silence{}, o.route.Exact
 	c.Stray.clear(o.route)
 	return true
+}
+
+// decayed returns what is left of a count of the last second's requests after some time.
+func decayed(rate float32, after time.Duration) float32 {
+	return rate / (1 + float32(max(0, after))*(1/float32(time.Second)))
 }
 
 // isUnchanged reports whether a reply shows that its request was free, as a

@@ -1,6 +1,8 @@
 package ledger
 
 import (
+	"net/http"
+
 	"github.com/headroom/headroom/quota"
 )
 
@@ -60,7 +62,7 @@ type Ticket struct {
 	use
 	sent Time
 	// done is how many of the counter's requests had ended when it was sent.
-	done int
+	done serial
 
 	stated     bool // the user named its counter
 	refused    bool // it is the retry of a 429
@@ -70,6 +72,18 @@ type Ticket struct {
 	scout      bool // it went to see whether a distant block is real
 	dripped    bool // it spent quota that we only worked out had come back
 }
+
+// fill starts a ticket with what the request itself tells.
+func (t *Ticket) fill(now Time, r *Request) {
+	*t = Ticket{}
+	t.sent, t.stated, t.refused = now, r.Counter != "", r.WasRefused
+	t.Owner, t.Route, t.SlotOnly = r.Owner, r.Route.Exact, r.SlotOnly
+}
+
+// A serial is the low bits of [Counter.Done], which are enough to take a difference.
+type serial int32
+
+func (s serial) since(earlier serial) int { return max(0, int(s-earlier)) }
 
 // A Reply is how a request ended.
 type Reply struct {
@@ -89,6 +103,9 @@ type Reply struct {
 	// Window is the window that the body of a refusal names.
 	Window string
 }
+
+// Failed reports whether there was no response, or an error response.
+func (r *Reply) Failed() bool { return r.Status == 0 || r.Status >= http.StatusBadRequest }
 
 // A Scope is one of a request's three ledgers.
 type Scope uint8

@@ -97,11 +97,11 @@ func grace(length time.Duration, limit int) time.Duration {
 	return length / time.Duration(max(limit, 10))
 }
 
-// spend notes one more request, when the count shows that used are gone. If ours
+// spend notes n more requests, when the count shows that used are gone. If ours
 // are more, a new window has begun unseen, and the bounds from the old one's
 // first request do not hold.
-func (s *Reset) spend(now Time, used int) {
-	s.Spent++
+func (s *Reset) spend(now Time, n, used int) {
+	s.Spent += int32(n)
 	if int(s.Spent) > used && s.Due != 0 {
 		s.Due, s.Trial = max(s.Due, now.Add(s.Life)), 0
 	}

@@ -91,7 +91,7 @@ func (g *Rounding) judge(s *Reset, r *reading, refilled bool) {
 // windows on the clock, which show by ending on a grid as wide as they are long.
 func (g *Rounding) judgeInstant(s *Reset, r *reading) {
 	instant := r.At.Add(r.Reset.In)
-	if r.isFromDate() || instant%Time(time.Second) != 0 {
+	if isFromDate(&r.Reset) || instant%Time(time.Second) != 0 {
 		return // It is on a clock that differs from ours.
 	}
 	second, length := uint32(instant/Time(time.Second)), uint32(ceilSeconds(r.Reset.In)/time.Second)

@@ -123,7 +123,7 @@ func (l *Ledger) checkSlots(now Time, r *Request, size int, share float64) Wait 
 	return Wait{}
 }
 
-func (l *Ledger) spend(now Time, r *Request, b *quota.Budget) {
+func (l *Ledger) spend(now Time, r *Request, b *quota.Budget, n int) {
 	if l.Tally == nil {
 		l.Tally = new(Tally)
 	}
@@ -135,9 +135,9 @@ func (l *Ledger) spend(now Time, r *Request, b *quota.Budget) {
 		}
 		t.Periods[i] = t.current(i, now)
 		if l.Fleet.isCutOff() {
-			t.Periods[i].Owed++
+			t.Periods[i].Owed += int32(n)
 		} else {
-			t.Periods[i].Used++
+			t.Periods[i].Used += n
 		}
 	}
 	if b.MaxConcurrent > 0 && !r.Background {

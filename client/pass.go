@@ -1,0 +1,113 @@
+package client
+
+import (
+	"maps"
+	"sync"
+	"sync/atomic"
+
+	"github.com/headroom/headroom/internal/ledger"
+)
+
+// A pass takes a key's calls past the scheduler while there is quota to spare.
+// The scheduler recalls it before it looks at the key's books, so only calls
+// that the pass declines take the lock that all keys share. A nil pass declines all.
+type pass struct {
+	// mu is taken after scheduler.mu. Issuing and recalling take both.
+	mu sync.Mutex
+	ledger.Pass
+}
+
+// take locks, and reports whether a request may go.
+func (p *pass) take(c *clock, f *flight) bool {
+	if p == nil {
+		return false
+	}
+	now := c.now()
+	p.mu.Lock()
+	ok := p.Take(now, &f.request, &f.ticket)
+	p.mu.Unlock()
+	return ok
+}
+
+// settle locks, and reports whether the scheduler need not hear of a reply.
+func (p *pass) settle(f *flight, reply *ledger.Reply) bool {
+	if p == nil {
+		return false
+	}
+	p.mu.Lock()
+	ok := p.Settle(&f.request, &f.ticket, reply)
+	p.mu.Unlock()
+	return ok
+}
+
+// issue gives a pass to the key of a request that has just been let through, if
+// it can have one.
+func (s *scheduler) issue(f *flight, now ledger.Time) {
+	k := f.key
+	if !k.isIndependent() || k.waiting > 0 || k.guard != (ledger.Guard{}) {
+		return
+	}
+	books := k.books()
+	issued, ok := books.Issue(now, &f.request, s.reserve(k))
+	if !ok {
+		return
+	}
+	if k.pass == nil {
+		k.pass = new(pass)
+	}
+	k.pass.mu.Lock()
+	k.pass.Pass = issued
+	k.pass.mu.Unlock()
+	if f.pass != k.pass {
+		f.pass = k.pass
+		s.passes.missed(f.identity.id, k.pass)
+	}
+}
+
+// isIndependent reports whether nothing but its own calls changes what the key may send.
+func (k *key) isIndependent() bool {
+	h := k.host
+	return h.link == nil && h.address == nil && (h.sole == k || h.budget == nil && !k.sharesAccount())
+}
+
+// recall brings the key's books up to date with its pass, which it voids.
+func (s *scheduler) recall(k *key) {
+	if k.pass == nil || k.pass.IsVoid() {
+		return
+	}
+	books := k.books()
+	k.pass.mu.Lock()
+	defer k.pass.mu.Unlock()
+	k.usedAt = max(k.usedAt, k.pass.UsedAt())
+	k.flying += int32(books.Redeem(&k.pass.Pass, s.owner))
+}
+
+// A passList finds passes by the id of their key, without a lock. Readers share
+// a map that is replaced and never changed. A sync.Map would do, but among
+// 100,000 keys it misses the cache at each of its levels.
+type passList struct {
+	shared atomic.Pointer[map[uint64]*pass]
+	// unlisted are the passes that calls have looked for in vain, so many times.
+	// Both are guarded by scheduler.mu.
+	unlisted map[uint64]*pass
+	misses   int
+}
+
+func (l *passList) find(id uint64) *pass { return (*l.shared.Load())[id] }
+
+// missed lists a pass, once enough calls have missed theirs to pay for copying the map.
+func (l *passList) missed(id uint64, p *pass) {
+	const copiesPerMiss = 8 // Each takes a few nanoseconds.
+	l.unlisted[id] = p
+	l.misses++
+	if listed := *l.shared.Load(); l.misses*copiesPerMiss > len(listed) {
+		all := maps.Clone(listed)
+		maps.Copy(all, l.unlisted)
+		l.replace(all)
+	}
+}
+
+func (l *passList) replace(all map[uint64]*pass) {
+	l.shared.Store(&all)
+	l.unlisted, l.misses = map[uint64]*pass{}, 0
+}
