@@ -30,6 +30,11 @@ func (c *call) admit() error {
 	if c.flying = c.pass.take(&c.scheduler.clock, &c.flight); c.flying {
 		return nil
 	}
+	defer func() {
+		if !c.flying {
+			c.allowance().refund()
+		}
+	}()
 	return c.ask()
 }
 
@@ -48,13 +53,23 @@ func (c *call) ask() error {
 	if deadline, ok := c.ctx.Deadline(); ok {
 		w.timeout = max(1, min(time.Until(deadline), foreverWait))
 	}
-	if c.scheduler.arrive(w) != sending {
+	state := c.scheduler.arrive(w)
+	if state != sending && state != rejected {
 		return c.await(w)
 	}
-	c.flight, c.flying = w.flight, true
+	err := c.accept(w)
 	*w = waiter{}
 	c.waiters.Put(w)
-	return nil
+	return err
+}
+
+// accept takes over from a waiter that has been let through or turned away.
+func (c *call) accept(w *waiter) error {
+	c.flight, c.flying = w.flight, w.state == sending
+	if c.flying {
+		return nil
+	}
+	return c.rejection(w.wait, w.verdict.err)
 }
 
 // waitLeft returns how much longer the call may wait.
@@ -88,19 +103,14 @@ func (c *call) await(w *waiter) error {
 		c.waited += time.Since(began)
 		if !c.flying {
 			c.scheduler.abandon(w) // A hook may have panicked.
-			c.allowance().refund()
 		}
 	}()
 	for {
-		state, wait, err := c.scheduler.poll(w)
+		state, wait := c.scheduler.poll(w)
 		switch {
-		case state == sending:
+		case state == sending || state == rejected:
 			endWait()
-			c.flight, c.flying = w.flight, true
-			return nil
-		case state == rejected:
-			endWait()
-			return c.rejection(wait, err)
+			return c.accept(w)
 		case wait.Applies() && isNews(wait, told, ledger.At(time.Now())):
 			endWait()
 			told = wait

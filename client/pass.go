@@ -48,7 +48,7 @@ func (s *scheduler) issue(f *flight, now ledger.Time) {
 		return
 	}
 	books := k.books()
-	issued, ok := books.Issue(now, &f.request, s.reserve(k))
+	credit, ok := books.Credit(now, &f.request, s.reserve(k))
 	if !ok {
 		return
 	}
@@ -56,7 +56,7 @@ func (s *scheduler) issue(f *flight, now ledger.Time) {
 		k.pass = new(pass)
 	}
 	k.pass.mu.Lock()
-	k.pass.Pass = issued
+	books.Issue(&k.pass.Pass, &f.request, credit)
 	k.pass.mu.Unlock()
 	if f.pass != k.pass {
 		f.pass = k.pass

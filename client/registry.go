@@ -24,8 +24,8 @@ type key struct {
 	usedAt          ledger.Time
 }
 
-func (k *key) books() ledger.Books {
-	b := ledger.Books{Rules: k.host.rules}
+func (k *key) books() *ledger.Books {
+	b := &ledger.Books{Rules: k.host.rules}
 	b.Budgets[ledger.Key], b.Budgets[ledger.Host] = k.budget, k.host.budget
 	for scope, r := range k.records {
 		if scope == int(ledger.Account) || r != nil && b.Budgets[scope] != nil {

@@ -69,19 +69,20 @@ func (s *scheduler) arrive(w *waiter) state {
 		s.apply(w, now)
 		s.dispatch(h, now)
 	}
-	if w.state == sending {
+	switch w.state {
+	case sending:
 		s.issue(&w.flight, now)
-	} else {
+	case deciding, queued:
 		w.wake = make(chan struct{}, 1)
 	}
 	return w.state
 }
 
 // poll locks, and returns where a waiter stands.
-func (s *scheduler) poll(w *waiter) (state, ledger.Wait, error) {
+func (s *scheduler) poll(w *waiter) (state, ledger.Wait) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	return w.state, w.wait, w.verdict.err
+	return w.state, w.wait
 }
 
 // abandon locks, and takes back whatever a waiter holds, because its call has

@@ -44,8 +44,9 @@ type field struct {
 	length         time.Duration
 	midnight       bool // without a reset, the window ends at 00:00 UTC
 
-	lines  []string
-	policy policyMemo
+	lines    []string
+	policy   policyMemo
+	stencils []stencil // one for each line
 }
 
 const (

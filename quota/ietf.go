@@ -47,42 +47,70 @@ func (m *policyMemo) parse(lines []string) []policy {
 	return m.policies
 }
 
-// readState drafts the windows of a RateLimit field, which is a dictionary in
-// draft 7 and a list of named policies since.
-func (p *parser) readState(f *field) {
-	if line := f.lines[0]; strings.IndexByte(line, '=') == strings.IndexAny(line, `=;"`) {
-		p.readDictionary(f)
-		return
-	}
-	for _, item := range parseItems(f.lines) {
-		d := draft{name: cleanName(sfText(item.Value)), dialect: f.header}
-		d.remaining = sfAmount(sfParam(item, "r"))
-		d.reset = p.sfReset(sfParam(item, "t"))
-		if i := slices.IndexFunc(p.policies, func(pol policy) bool { return pol.name == d.name }); i >= 0 {
-			d.limit, d.unit, d.length = p.policies[i].quota, p.policies[i].unit, p.policies[i].length
+// A member is what a RateLimit field says of one window.
+type member struct {
+	name                    string
+	limit, remaining, reset sfValue
+	inDictionary            bool
+}
+
+// A RateLimit field is a dictionary in draft 7, and a list of named policies since.
+func isDictionary(line string) bool {
+	return strings.IndexByte(line, '=') == strings.IndexAny(line, `=;"`)
+}
+
+// parseMembers returns none for a malformed line.
+func parseMembers(line string) (members []member) {
+	if !isDictionary(line) {
+		for _, item := range parseItems([]string{line}) {
+			members = append(members, member{name: cleanName(sfText(item.Value)), remaining: sfParam(item, "r"), reset: sfParam(item, "t")})
 		}
-		p.drafts = append(p.drafts, d)
+	} else if dict, err := httpsfv.UnmarshalDictionary([]string{strings.TrimSpace(line)}); err == nil {
+		members = append(members, member{inDictionary: true, limit: sfMember(dict, "limit"), remaining: sfMember(dict, "remaining"), reset: sfMember(dict, "reset")})
+	}
+	return members
+}
+
+// readState drafts the windows of a RateLimit field.
+func (p *parser) readState(f *field) {
+	first := len(p.drafts)
+	for i, line := range f.lines[:min(len(f.lines), maxMembers)] {
+		if i == len(f.stencils) {
+			f.stencils = append(f.stencils, stencil{})
+		}
+		s := &f.stencils[i]
+		for _, m := range s.read(line) {
+			switch {
+			case len(p.drafts) == first+maxMembers:
+				return
+			case !m.inDictionary:
+				p.drafts = append(p.drafts, p.draftPolicy(f, m.name))
+			case m.limit != nil || len(p.drafts) == first:
+				// Each limiter on the way adds a line. One without a limit
+				// continues the line before it.
+				d := f.draft()
+				d.limit = s.amount(m.limit)
+				d.length = cmp.Or(d.length, p.lengthOf(d.limit))
+				p.drafts = append(p.drafts, d)
+			}
+			d := &p.drafts[len(p.drafts)-1]
+			if m.remaining != nil {
+				d.remaining = s.amount(m.remaining)
+			}
+			if m.reset != nil {
+				d.reset = d.reset.better(p.clock.read(s.fill(m.reset), false))
+			}
+		}
 	}
 }
 
-// readDictionary drafts a window for each line with a limit, since each limiter
-// on the way adds its own. A line without one continues the line before it.
-func (p *parser) readDictionary(f *field) {
-	first := len(p.drafts)
-	for _, line := range f.lines[:min(len(f.lines), maxMembers)] {
-		dict, err := httpsfv.UnmarshalDictionary([]string{strings.TrimSpace(line)})
-		if err != nil {
-			continue
-		}
-		if limit := sfAmount(sfMember(dict, "limit")); limit.sent || len(p.drafts) == first {
-			d := f.draft()
-			d.limit, d.length = limit, cmp.Or(d.length, p.lengthOf(limit))
-			p.drafts = append(p.drafts, d)
-		}
-		d := &p.drafts[len(p.drafts)-1]
-		d.remaining = cmp.Or(sfAmount(sfMember(dict, "remaining")), d.remaining)
-		d.reset = d.reset.better(p.sfReset(sfMember(dict, "reset")))
+// draftPolicy starts a draft with what the policy of that name says.
+func (p *parser) draftPolicy(f *field, name string) draft {
+	d := draft{name: name, dialect: f.header}
+	if i := slices.IndexFunc(p.policies, func(pol policy) bool { return pol.name == name }); i >= 0 {
+		d.limit, d.unit, d.length = p.policies[i].quota, p.policies[i].unit, p.policies[i].length
 	}
+	return d
 }
 
 // parseItems returns the items of a structured list, up to maxMembers. A
@@ -142,11 +170,4 @@ func sfAmount(v sfValue) amount {
 		return amount{}
 	}
 	return parseAmount(sfText(v))
-}
-
-func (p *parser) sfReset(v sfValue) Delay {
-	if v == nil {
-		return Delay{}
-	}
-	return p.clock.read(sfText(v), false)
 }

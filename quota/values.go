@@ -56,16 +56,15 @@ type decimal struct {
 // parameters follow it. Unlike strconv, it allocates nothing when it fails, and
 // takes no sign, exponent, other base or NaN.
 func cutDecimal(s string) (d decimal, params string, ok bool) {
-	i := 0
+	i, whole := 0, uint64(0)
 	for ; i < len(s) && isDigit(s[i]); i++ {
-		if d.whole >= math.MaxInt64/10 {
-			return d, "", false
-		}
-		d.whole = d.whole*10 + int64(s[i]-'0')
+		whole = whole*10 + uint64(s[i]-'0')
 	}
-	if i == 0 {
+	const longest = len("9223372036854775807") // So many digits cannot overflow a uint64.
+	if i == 0 || i > longest || whole > math.MaxInt64 {
 		return d, "", false
 	}
+	d.whole = int64(whole)
 	if i < len(s) && s[i] == '.' {
 		d.fractional = true
 		i++
@@ -80,7 +79,7 @@ func cutDecimal(s string) (d decimal, params string, ok bool) {
 	return d, params, ok
 }
 
-func isDigit(c byte) bool { return '0' <= c && c <= '9' }
+func isDigit(c byte) bool { return c-'0' <= 9 }
 
 // An amount is a count as a header gives it.
 type amount struct {
@@ -125,6 +124,9 @@ func (d decimal) times(unit time.Duration) time.Duration {
 
 // cleanName makes a server's text fit to show and to store.
 func cleanName(s string) string {
+	if len(s) <= maxName && !strings.ContainsFunc(s, func(r rune) bool { return r <= ' ' || r > '~' }) {
+		return s
+	}
 	s = strings.TrimSpace(s)
 	s = strings.ToValidUTF8(s[:min(len(s), maxName)], "")
 	return strings.Map(func(r rune) rune {

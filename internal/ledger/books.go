@@ -22,16 +22,18 @@ type Books struct {
 func (b *Books) Check(now Time, r *Request, wait *Wait) {
 	account := b.Ledgers[Account]
 	if lane := account.laneFor(r); lane != "" {
-		wait.Merge(account.checkLane(now, r, lane, b.Rules))
+		account.checkLane(now, r, lane, b.Rules, wait)
 	}
 	if r.SlotOnly {
 		return
 	}
 	for scope := Key; scope < Scopes; scope++ {
 		if l := b.Ledgers[scope]; l != nil {
-			own := l.checkBudget(now, r, b.Budgets[scope])
-			own.Scope = scope
-			wait.Merge(own)
+			var own Wait
+			if l.checkBudget(now, r, b.Budgets[scope], &own); own.Applies() {
+				own.Scope = scope
+				wait.Merge(own)
+			}
 		}
 	}
 	account.counterFor(r).check(now, r, account, wait)

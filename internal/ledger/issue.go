@@ -18,34 +18,46 @@ const (
 	watchedShare = 0.25
 )
 
-// Issue returns a pass for requests like r, which has just been taken, and
-// reports whether the books can do without hearing of them. Background requests
-// leave the given reserve. Until the pass is redeemed, nothing else may use the
-// books, so they must be in memory and belong to one key.
-func (b *Books) Issue(now Time, r *Request, reserve float64) (p Pass, ok bool) {
+// A Credit is how many requests may go without the books hearing of them, and until when.
+type Credit struct {
+	n     int
+	until Time
+}
+
+func (c Credit) within(other Credit) Credit {
+	return Credit{min(c.n, other.n), min(c.until, other.until)}
+}
+
+// Credit returns what the books can give to requests like r, and whether that is
+// worth a pass. Background requests leave the given reserve.
+func (b *Books) Credit(now Time, r *Request, reserve float64) (credit Credit, ok bool) {
 	account := b.Ledgers[Account]
 	c := account.counterFor(r)
 	if account.laneFor(r) != "" || !c.isSteady() || account.Routes != nil && c.Name == unmapped {
-		return p, false
+		return credit, false
 	}
 	flying := account.Flights.on(c.Name)
-	credit, until := mostCredit-flying, never
-	for i := range c.Windows {
-		n, end := c.Windows[i].spare(now, flying, reserve)
-		credit, until = min(credit, n), min(until, end)
-	}
+	credit = Credit{mostCredit - flying, never}
 	for scope := Key; scope < Scopes; scope++ {
 		if l := b.Ledgers[scope]; l != nil {
-			n, end := l.spareBudget(now, b.Budgets[scope], reserve)
-			credit, until = min(credit, n), min(until, end)
+			credit = credit.within(l.budgetCredit(now, b.Budgets[scope], reserve))
 		}
 	}
-	if credit < leastCredit || now >= until {
-		return p, false
+	for i := range c.Windows {
+		credit = credit.within(c.Windows[i].credit(now, flying, reserve))
 	}
+	return credit, credit.n >= leastCredit && now < credit.until
+}
 
-	p = Pass{
-		until: until, credit: int16(credit), flying: int16(flying), routes: [passRoutes]uint32{r.Route.Exact},
+// Issue makes p a pass for the credit that r has just been given. Until it is
+// redeemed nothing else may use the books, so they must be in memory and belong
+// to one key.
+func (b *Books) Issue(p *Pass, r *Request, credit Credit) {
+	account := b.Ledgers[Account]
+	c := account.counterFor(r)
+	flying := account.Flights.on(c.Name)
+	*p = Pass{
+		until: credit.until, credit: int16(credit.n), flying: int16(flying), routes: [passRoutes]uint32{r.Route.Exact},
 		done: serial(c.Done), sentAt: c.SentAt, doneAt: c.DoneAt, rate: c.Rate, route: c.Route,
 	}
 	t := terms{
@@ -54,11 +66,10 @@ func (b *Books) Issue(now Time, r *Request, reserve float64) (p Pass, ok bool) {
 	}
 	for i := range c.Windows {
 		w := &c.Windows[i]
-		p.marks[i], t.window[i] = w.mark(credit, flying), w.terms(b.Rules)
+		p.marks[i], t.window[i] = w.mark(credit.n, flying), w.terms(b.Rules)
 		t.background = t.background && c.BackgroundAt >= w.Reset.Ended
 	}
 	p.terms = unique.Make(t)
-	return p, true
 }
 
 // isSteady reports whether the counter is neither held up nor finding anything out.
@@ -67,34 +78,34 @@ func (c *Counter) isSteady() bool {
 		len(c.Windows) <= passWindows && (len(c.Windows) == 0 || c.Silence == Silence{})
 }
 
-// spare returns how many requests the window would let through at once, and
-// until when, whatever their replies confirm.
-func (w *Window) spare(now Time, flying int, reserve float64) (n int, until Time) {
+// credit returns what the window would let through without a wait, whatever the
+// replies confirm.
+func (w *Window) credit(now Time, flying int, reserve float64) Credit {
 	if !w.Known || w.Unit != quota.Requests || w.Refill.Kind != AtReset || w.shared(now) || w.Reset.known() && w.Reset.Span <= shortWindow {
-		return 0, 0
+		return Credit{}
 	}
 	// A request can be in the count and in flight at once, and is then taken off twice.
-	n = (w.Said-shareOf(w.Limit, max(reserve, watchedShare)))/2 - int(w.Doubt) - flying
-	if !w.Reset.known() {
-		return n, never
+	credit := Credit{(w.Said-shareOf(w.Limit, max(reserve, watchedShare)))/2 - int(w.Doubt) - flying, never}
+	if w.Reset.known() {
+		credit.until = min(w.Reset.Lo, w.end())
 	}
-	return n, min(w.Reset.Lo, w.end())
+	return credit
 }
 
-// spareBudget is the same for a budget. One that spaces or counts requests in
-// flight has to see each.
-func (l *Ledger) spareBudget(now Time, b *quota.Budget, reserve float64) (n int, until Time) {
+// budgetCredit is the same for a budget. One that spaces requests, or caps those
+// in flight, has to see each.
+func (l *Ledger) budgetCredit(now Time, b *quota.Budget, reserve float64) Credit {
 	if b.PerSecond > 0 || b.MaxConcurrent > 0 {
-		return 0, 0
+		return Credit{}
 	}
-	n, until = math.MaxInt, never
+	credit := Credit{math.MaxInt, never}
 	for i, limit := range caps(b) {
 		if limit > 0 {
 			p := l.Tally.current(i, now)
-			n, until = min(n, l.left(p, limit)-shareOf(limit, max(reserve, b.Reserve))), min(until, p.End)
+			credit = credit.within(Credit{l.left(p, limit) - shareOf(limit, max(reserve, b.Reserve)), p.End})
 		}
 	}
-	return n, until
+	return credit
 }
 
 func (w *Window) mark(credit, flying int) mark {

@@ -63,10 +63,12 @@ func (n *Lane) has(f *Flight, name string) bool {
 	return f.Lane == name || f.Lane == "" && n != nil && slices.Contains(n.Routes, f.Route)
 }
 
-func (l *Ledger) checkLane(now Time, r *Request, name string, rules *Rules) Wait {
+// checkLane merges into wait what holds the request in the named lane.
+func (l *Ledger) checkLane(now Time, r *Request, name string, rules *Rules, wait *Wait) {
 	size, learned := rules.Lanes[name], l.lane(name)
 	if learned != nil && now < learned.Until {
-		return learned.wait()
+		wait.Merge(learned.wait())
+		return
 	}
 	if learned != nil && learned.Room > 0 && now < learned.keepUntil() {
 		room := learned.Room
@@ -75,10 +77,9 @@ func (l *Ledger) checkLane(now Time, r *Request, name string, rules *Rules) Wait
 		}
 		size = min(cmp.Or(size, room), room)
 	}
-	if name == r.Held || size == 0 || l.free(now, r, slots{name, size, func(f *Flight) bool { return learned.has(f, name) }}) > 0 {
-		return Wait{}
+	if name != r.Held && size > 0 && l.free(now, r, name, size, func(f *Flight) bool { return learned.has(f, name) }) <= 0 {
+		wait.Merge(Wait{Reason: quota.ReasonLane, Window: name, Part: Part{Lane: name}})
 	}
-	return Wait{Reason: quota.ReasonLane, Window: name, Part: Part{Lane: name}}
 }
 
 func (n *Lane) wait() Wait {

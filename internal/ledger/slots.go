@@ -13,13 +13,6 @@ const (
 	turnSlack = 250 * time.Millisecond
 )
 
-// slots are a cap on requests at once: a lane, or with no name, MaxConcurrent.
-type slots struct {
-	lane  string
-	size  int
-	inUse func(*Flight) bool
-}
-
 // A Turn is a process's place in line for a slot. Without it, the process that
 // frees a slot would always be the first to see it.
 type Turn struct {
@@ -45,26 +38,26 @@ func (t *Turn) isAheadOf(r *Request, lane string) bool {
 	return t.Since.Add(turnSlack) < r.Since
 }
 
-// free returns how many of the slots the request could take. If none, its
-// process gets in line.
-func (l *Ledger) free(now Time, r *Request, s slots) int {
-	free := s.size - l.Flights.count(s.inUse)
+// free returns how many slots the request could take, of a lane or, with no name,
+// of MaxConcurrent. If none, its process gets in line.
+func (l *Ledger) free(now Time, r *Request, lane string, size int, inUse func(*Flight) bool) int {
+	free := size - l.Flights.count(inUse)
 	m := l.Fleet
 	switch {
 	case !l.IsShared():
 		return free
 	case m.Alone:
-		own := l.Flights.count(func(f *Flight) bool { return f.Owner == r.Owner && s.inUse(f) })
-		return min(free, max(1, s.size/m.sharers())-own)
+		own := l.Flights.count(func(f *Flight) bool { return f.Owner == r.Owner && inUse(f) })
+		return min(free, max(1, size/m.sharers())-own)
 	}
 	m.Turns = slices.DeleteFunc(m.Turns, func(t Turn) bool { return t.Until <= now })
 	for i := range m.Turns {
-		free -= oneIf(m.Turns[i].isAheadOf(r, s.lane))
+		free -= oneIf(m.Turns[i].isAheadOf(r, lane))
 	}
 	if free <= 0 && r.Since != 0 {
-		i := slices.IndexFunc(m.Turns, func(t Turn) bool { return t.isOf(r, s.lane) })
+		i := slices.IndexFunc(m.Turns, func(t Turn) bool { return t.isOf(r, lane) })
 		if i < 0 {
-			m.Turns = append(m.Turns, Turn{r.Owner, s.lane, r.Background, r.Since, now.Add(turnLife)})
+			m.Turns = append(m.Turns, Turn{r.Owner, lane, r.Background, r.Since, now.Add(turnLife)})
 		} else if m.Turns[i].Until.Sub(now) < turnLife*2/3 {
 			m.Turns[i].Until = now.Add(turnLife)
 		}

@@ -78,7 +78,8 @@ func (l *Ledger) left(p Period, limit int) int {
 	return max(0, (limit-p.Used)/l.Fleet.sharers()-int(p.Owed))
 }
 
-func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) {
+// checkBudget merges into wait whatever in the budget holds the request.
+func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget, wait *Wait) {
 	share := 0.0
 	if r.Background {
 		share = max(0, cmp.Or(b.Reserve, r.Reserve))
@@ -96,7 +97,7 @@ func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) 
 			wait.Merge(Wait{Reason: quota.ReasonBudget, Window: calendar[i].name, Until: p.End})
 		case left == 0:
 			wait.Merge(Wait{Reason: quota.ReasonBudget, Window: calendar[i].name, Until: p.End, Firm: true, Drain: Drain{Batch: limit, Every: calendar[i].length}})
-		case left <= res.at(now):
+		case share > 0 && left <= res.at(now):
 			wait.Merge(Wait{Reason: quota.ReasonReserve, Window: calendar[i].name, Until: res.fallsBelow(left), Firm: true, Drain: res.drain()})
 		}
 	}
@@ -105,22 +106,19 @@ func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget) (wait Wait) 
 		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: PerSecond, Until: l.Tally.Next, Firm: true, Drain: Drain{Batch: 1, Every: l.interval(b)}})
 	}
 	if b.MaxConcurrent > 0 {
-		wait.Merge(l.checkSlots(now, r, b.MaxConcurrent, share))
+		l.checkSlots(now, r, b.MaxConcurrent, share, wait)
 	}
-	return wait
 }
 
 // checkSlots applies MaxConcurrent. A slot that is kept is wasted, not put off,
 // so there is a reserve only while other calls are being made.
-func (l *Ledger) checkSlots(now Time, r *Request, size int, share float64) Wait {
-	free := l.free(now, r, slots{size: size, inUse: func(f *Flight) bool { return !f.SlotOnly }})
-	if free <= 0 {
-		return Wait{Reason: quota.ReasonBudget, Window: Concurrent}
+func (l *Ledger) checkSlots(now Time, r *Request, size int, share float64, wait *Wait) {
+	switch free := l.free(now, r, "", size, func(f *Flight) bool { return !f.SlotOnly }); {
+	case free <= 0:
+		wait.Merge(Wait{Reason: quota.ReasonBudget, Window: Concurrent})
+	case share > 0 && l.Tally != nil && now < l.Tally.KeepSlots && free <= (reserve{share: share, limit: size}).at(now):
+		wait.Merge(Wait{Reason: quota.ReasonReserve, Window: Concurrent, Until: l.Tally.KeepSlots})
 	}
-	if l.Tally != nil && now < l.Tally.KeepSlots && free <= (reserve{share: share, limit: size}).at(now) {
-		return Wait{Reason: quota.ReasonReserve, Window: Concurrent, Until: l.Tally.KeepSlots}
-	}
-	return Wait{}
 }
 
 func (l *Ledger) spend(now Time, r *Request, b *quota.Budget, n int) {
