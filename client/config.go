@@ -8,7 +8,6 @@ import (
 	"net/url"
 	"strings"
 	"time"
-	"unicode/utf8"
 
 	"github.com/headroom/headroom/backoff"
 	"github.com/headroom/headroom/quota"
@@ -114,11 +113,5 @@ func hostOf(u *url.URL) string {
 	if u.Scheme == "http" {
 		defaultPort = ":80"
 	}
-	host := strings.TrimSuffix(u.Host, defaultPort)
-	for i := range len(host) {
-		if host[i]-'A' <= 'Z'-'A' || host[i] >= utf8.RuneSelf { // ToLower is slower to find that there is nothing to do.
-			return strings.ToLower(host)
-		}
-	}
-	return host
+	return strings.ToLower(strings.TrimSuffix(u.Host, defaultPort))
 }

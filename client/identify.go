@@ -1,14 +1,11 @@
 package client
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"hash/maphash"
 	"net/http"
 	"slices"
-
-	"github.com/headroom/headroom/internal/ledger"
 )
 
 // An identity says whose count a request draws on.
@@ -38,8 +35,8 @@ func (c *call) identify() error {
 	}
 	c.ctx = req.Context()
 	c.options, c.provider = optionsOf(c.ctx), &noProvider
-	c.request.Owner, c.request.Background = c.scheduler.owner, c.options.background
-	c.request.Route = ledger.NewRoute(cmp.Or(req.Method, http.MethodGet), req.URL.Path)
+	to := c.targetOf(req)
+	c.request.Owner, c.request.Route, c.request.Background = c.scheduler.owner, to.route, c.options.background
 	lane := c.options.lane
 	if lane != "" && config.Provider.laneIndex(lane) < 0 {
 		return fmt.Errorf("headroom: unknown lane %q: Config.Provider has no lane of that name", lane)
@@ -51,14 +48,14 @@ func (c *call) identify() error {
 	if config.Counter != nil {
 		c.request.Counter = config.Counter(req)
 	}
-	covered := config.covers(req.URL)
-	if covered {
+	if to.covered {
 		c.provider = &config.Provider
 		if c.request.Lane = lane; lane == "" {
 			c.request.Lane = c.provider.laneMatching(req)
 		}
 	}
-	c.identity = c.directory.identify(req, name, covered)
+	c.identity.name, c.identity.covered = name, to.covered
+	c.directory.complete(&c.identity, req, to.host)
 	return nil
 }
 
@@ -80,13 +77,13 @@ func newDirectory(keys []Key) *directory {
 	return d
 }
 
-func (d *directory) identify(req *http.Request, name string, covered bool) identity {
-	who := identity{name: name, covered: covered}
-	if covered && name != "" {
-		who.listed = d.byName[name]
+// complete fills in an identity that has only its name, if any, and covered.
+func (d *directory) complete(who *identity, req *http.Request, host uint64) {
+	if who.covered && who.name != "" {
+		who.listed = d.byName[who.name]
 	}
 	// A name that is not listed does not take a listed secret out of its budget.
-	search := covered && who.listed == nil && len(d.bySecret) > 0
+	search := who.covered && who.listed == nil && len(d.bySecret) > 0
 	for credential := range credentials(req) {
 		who.token += maphash.String(d.seed, credential)
 		if search {
@@ -104,8 +101,7 @@ func (d *directory) identify(req *http.Request, name string, covered bool) ident
 		key = ^maphash.String(d.seed, who.name)
 	}
 	const odd = 0x9e3779b97f4a7c15 // keeps host and key from standing in for each other
-	who.id = maphash.String(d.seed, hostOf(req.URL))*odd + key
-	return who
+	who.id = host*odd + key
 }
 
 // prefer returns the key whose secret is value, unless found comes before it by

@@ -21,8 +21,8 @@ type Transport struct {
 	config    *Config
 	directory *directory
 	scheduler *scheduler
-	// waiters and reports are scratch space.
-	waiters, reports sync.Pool
+	// Each step borrows its scratch space, so a call in flight holds none.
+	targets, waiters, reports sync.Pool
 }
 
 // New returns an HTTP client that uses [NewTransport]. It has no Timeout, since
@@ -50,6 +50,7 @@ func NewTransport(config Config) (*Transport, error) {
 	config.Backoff.Statuses = slices.Clone(config.Backoff.Statuses)
 
 	t := &Transport{config: &config, directory: newDirectory(config.Keys), scheduler: newScheduler(&config)}
+	t.targets.New = func() any { return new(lastTarget) }
 	t.waiters.New = func() any { return new(waiter) }
 	t.reports.New = func() any { return new(quota.Report) }
 	return t, nil
