@@ -19,6 +19,7 @@ func TestACallWithQuotaToSpareAllocatesNothing(t *testing.T) {
 		"zero":   {},
 		"preset": {Provider: client.Localeo(), Hosts: []string{"api.test"}},
 		"budget": {Keys: []client.Key{{Name: "web", Secret: "k", Budget: quota.Budget{PerDay: 1e6, MaxConcurrent: 4}}}},
+		"lane":   {Provider: client.Provider{Lanes: []client.Lane{{Name: "all", Max: 4, Match: func(*http.Request) bool { return true }}}}},
 		"events": {OnEvent: func(client.Event) {}},
 	} {
 		t.Run(name, func(t *testing.T) {

@@ -10,12 +10,12 @@ type host struct {
 	name     string
 	provider *Provider
 	rules    *ledger.Rules
-	// budget is nil if Config.Budget does not apply. The record is there all
-	// the same, to queue on.
-	budget   *quota.Budget
-	record   *record
-	accounts map[string]*record
-	address  *addressLimit
+	// The budgets are nil where they do not apply. The record is there all the
+	// same, to queue on.
+	budget, eachKey *quota.Budget
+	record          *record
+	accounts        map[string]*record
+	address         *addressLimit
 	// sole is its key, if it has never had another.
 	sole *key
 	// stirred are the queues that need looking at.
@@ -48,7 +48,7 @@ func (s *scheduler) hostFor(w *waiter) *host {
 	h := &host{name: name, provider: &noProvider, rules: &noRules, accounts: map[string]*record{}, record: s.named(new(record), "budget", "")}
 	if w.identity.covered {
 		p := &s.config.Provider
-		h.provider, h.rules, h.address = p, &s.rules, newAddressLimit(p)
+		h.provider, h.rules, h.address, h.eachKey = p, &s.rules, newAddressLimit(p), &s.config.EachKey
 		if hasCaps(&s.config.Budget) {
 			h.budget = &s.config.Budget
 		}

@@ -18,12 +18,12 @@ func liveHeap() int {
 	return int(stats.HeapAlloc)
 }
 
-// bytesPerKey calls once with each of n keys, and returns what each then costs.
-func (c *caller) bytesPerKey(n int) int {
+// bytesPerKey makes calls with each of n keys, and returns what each then costs.
+func (c *caller) bytesPerKey(n, calls int) int {
 	before := liveHeap()
 	req := newRequest(c.t.Context(), http.MethodGet, "", "/", nil)
-	for i := range n {
-		req.Header["Authorization"] = []string{"Bearer tenant-" + strconv.Itoa(i)}
+	for i := range n * calls {
+		req.Header["Authorization"] = []string{"Bearer tenant-" + strconv.Itoa(i%n)}
 		if _, err := c.RoundTrip(req); err != nil {
 			c.t.Fatal(err)
 		}
@@ -43,7 +43,7 @@ func TestManyKeysAreSmallAndFreedWhenIdle(t *testing.T) {
 		const keys = 100_000
 		before := liveHeap()
 		c := newCaller(t, client.Config{Base: losoReply()})
-		wantBetween(t, "bytes for each key", c.bytesPerKey(keys), 1, 1023)
+		wantBetween(t, "bytes for each key", c.bytesPerKey(keys, 1), 1, 1023)
 		time.Sleep(10 * time.Minute)
 		wantBetween(t, "bytes for each key once idle", max(0, liveHeap()-before)/keys, 0, 4)
 		wantEqual(t, "keys", len(c.Status()), 0)
@@ -92,8 +92,31 @@ func TestKeyWithCallsUnderWayIsKept(t *testing.T) {
 func TestKeysWithBudgetsAreSmall(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		c := newCaller(t, client.Config{Base: losoReply(), EachKey: quota.Budget{PerMinute: 10, MaxConcurrent: 2}})
-		wantBetween(t, "bytes for each key", c.bytesPerKey(12_500), 1, 1023)
+		wantBetween(t, "bytes for each key", c.bytesPerKey(12_500, 1), 1, 1023)
 		time.Sleep(10 * time.Minute)
 		wantEqual(t, "keys once idle", len(c.Status()), 0)
 	})
+}
+
+// A key in repeated use also has a pass.
+func TestBusyKeysAreSmall(t *testing.T) {
+	for name, tt := range map[string]struct {
+		config client.Config
+		most   int
+	}{
+		"two windows": {client.Config{Base: losoReply()}, 1023},
+		"a budget":    {client.Config{Base: counted(5000, 4999, 3000), EachKey: quota.Budget{PerMinute: 1000}}, 1023},
+		"both":        {client.Config{Base: losoReply(), EachKey: quota.Budget{PerMinute: 1000}}, 1130},
+	} {
+		runInBubble(t, name, func(t *testing.T) {
+			const keys = 6250
+			before := liveHeap()
+			c := newCaller(t, tt.config)
+			wantBetween(t, "bytes for each key", c.bytesPerKey(keys, 3), 1, tt.most)
+			time.Sleep(90 * time.Second)
+			wantBetween(t, "bytes for each key at rest", max(0, liveHeap()-before)/keys, 0, 1023)
+			time.Sleep(10 * time.Minute)
+			wantEqual(t, "keys once idle", len(c.Status()), 0)
+		})
+	}
 }

@@ -44,7 +44,7 @@ func (p *pass) settle(f *flight, reply *ledger.Reply) bool {
 // it can have one.
 func (s *scheduler) issue(f *flight, now ledger.Time) {
 	k := f.key
-	if !k.isIndependent() || k.waiting > 0 || k.guard != (ledger.Guard{}) {
+	if !k.isIndependent() || k.waiting > 0 || k.guard != nil {
 		return
 	}
 	books := k.books()

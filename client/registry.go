@@ -13,10 +13,10 @@ type key struct {
 	host   *host
 	name   string
 	listed *Key
-	budget *quota.Budget
 	// records is indexed by ledger.Scope. The key's is nil without a budget.
 	records [ledger.Scopes]*record
-	guard   ledger.Guard
+	// guard is nil unless a token is being rejected.
+	guard *ledger.Guard
 	// pass is nil unless one has been issued of late.
 	pass *pass
 	// waiting counts the calls that have arrived and are not yet sent.
@@ -24,9 +24,17 @@ type key struct {
 	usedAt          ledger.Time
 }
 
+// budget is nil on a host that Config.Hosts leaves out.
+func (k *key) budget() *quota.Budget {
+	if k.listed != nil {
+		return &k.listed.Budget
+	}
+	return k.host.eachKey
+}
+
 func (k *key) books() *ledger.Books {
 	b := &ledger.Books{Rules: k.host.rules}
-	b.Budgets[ledger.Key], b.Budgets[ledger.Host] = k.budget, k.host.budget
+	b.Budgets[ledger.Key], b.Budgets[ledger.Host] = k.budget(), k.host.budget
 	for scope, r := range k.records {
 		if scope == int(ledger.Account) || r != nil && b.Budgets[scope] != nil {
 			b.Ledgers[scope] = &r.Ledger
@@ -60,9 +68,7 @@ func (s *scheduler) keyFor(w *waiter) *key {
 	k := &both.key
 	account, budgetID := "", countID
 	if k.listed != nil {
-		k.budget, account, budgetID = &k.listed.Budget, k.listed.Account, "named-"+name
-	} else if w.identity.covered {
-		k.budget = &s.config.EachKey
+		account, budgetID = k.listed.Account, "named-"+name
 	}
 
 	shared := k.sharesAccount()
@@ -72,7 +78,7 @@ func (s *scheduler) keyFor(w *waiter) *key {
 		k.records[ledger.Account] = s.named(&both.own, "count-", countID)
 	}
 	switch {
-	case !hasCaps(k.budget):
+	case !hasCaps(k.budget()):
 	case shared || h.link != nil:
 		k.records[ledger.Key] = s.named(new(record), "budget-", budgetID)
 	default:
@@ -110,10 +116,10 @@ func hasCaps(b *quota.Budget) bool { return b != nil && *b != quota.Budget{Reser
 
 // reserve returns the share of each window that the key's Background calls leave.
 func (s *scheduler) reserve(k *key) float64 {
-	if k.budget == nil {
+	if k.budget() == nil {
 		return defaultReserve
 	}
-	return max(0, cmp.Or(k.budget.Reserve, s.config.Budget.Reserve, defaultReserve))
+	return max(0, cmp.Or(k.budget().Reserve, s.config.Budget.Reserve, defaultReserve))
 }
 
 // named gives a new record its name in the store, if there is one.

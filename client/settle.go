@@ -65,7 +65,7 @@ func (s *scheduler) land(f *flight, reply *ledger.Reply, after *aftermath) *mess
 	k, h := f.key, f.key.host
 	s.recall(k)
 	if h.provider.MaxUnauthorized > 0 && reply.Status != 0 && reply.Status < http.StatusInternalServerError && !reply.Refused {
-		k.guard.Observe(reply.At, f.identity.token, reply.Status != http.StatusUnauthorized)
+		k.guard = k.guard.Observe(reply.At, f.identity.token, reply.Status != http.StatusUnauthorized)
 	}
 	k.flying--
 	k.usedAt = max(k.usedAt, reply.At)

@@ -92,7 +92,7 @@ func (k *key) status(now ledger.Time) Status {
 	}
 	status.Windows = h.windows(nil, k.records[ledger.Account].Balances(now+h.skew), false)
 	if own := k.records[ledger.Key]; own != nil {
-		status.Windows = h.windows(status.Windows, own.BudgetBalances(now+h.skew, k.budget), true)
+		status.Windows = h.windows(status.Windows, own.BudgetBalances(now+h.skew, k.budget()), true)
 	}
 	return status
 }

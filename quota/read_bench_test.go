@@ -2,6 +2,7 @@ package quota_test
 
 import (
 	"net/http"
+	"strings"
 	"testing"
 
 	"github.com/headroom/headroom/quota"
@@ -23,21 +24,20 @@ X-Request-Id: 7c1f2b9e
 const trioHeaders = "X-Ratelimit-Limit: 60\nX-Ratelimit-Remaining: 41\nX-Ratelimit-Reset: 17"
 
 var headerFamilies = []struct {
-	name       string
-	structured bool // read by httpsfv, which allocates
-	header     string
+	name   string
+	header string
 }{
-	{"none", false, "Connection: keep-alive"},
-	{"trio", false, trioHeaders},
-	{"daily", false, trioHeaders + "\nX-Ratelimit-Daily-Limit: 4000\nX-Ratelimit-Daily-Remaining: 3000"},
-	{"epoch", false, "X-Ratelimit-Limit: 5000\nX-Ratelimit-Remaining: 4987\nX-Ratelimit-Used: 13\nX-Ratelimit-Reset: 1798893000\nX-Ratelimit-Resource: core"},
-	{"durations", false, "X-Ratelimit-Limit-Requests: 500\nX-Ratelimit-Remaining-Requests: 499\nX-Ratelimit-Reset-Requests: 120ms\nX-Ratelimit-Limit-Tokens: 9000\nX-Ratelimit-Remaining-Tokens: 80\nX-Ratelimit-Reset-Tokens: 1m0s"},
-	{"rfc3339", false, "Acme-Ratelimit-Requests-Limit: 60\nAcme-Ratelimit-Requests-Remaining: 57\nAcme-Ratelimit-Requests-Reset: 2027-01-02T12:00:03Z"},
-	{"lists", false, "X-Ratelimit-Limit: 1, 2000\nX-Ratelimit-Remaining: 0, 1650\nX-Ratelimit-Reset: 1, 2548800\nX-Ratelimit-Policy: 1;w=1, 2000;w=2592000"},
-	{"cache-miss", false, trioHeaders + "\nAge: 0\nX-Cache: Miss from cloudfront"},
-	{"draft6", false, "Ratelimit-Limit: 60\nRatelimit-Remaining: 41\nRatelimit-Reset: 17\nRatelimit-Policy: 60;w=60"},
-	{"draft7", true, "Ratelimit: limit=60, remaining=41, reset=17\nRatelimit-Policy: 60;w=60"},
-	{"ietf", true, "Ratelimit: \"default\";r=41;t=17\nRatelimit-Policy: \"default\";q=60;w=60"},
+	{"none", "Connection: keep-alive"},
+	{"trio", trioHeaders},
+	{"daily", trioHeaders + "\nX-Ratelimit-Daily-Limit: 4000\nX-Ratelimit-Daily-Remaining: 3000"},
+	{"epoch", "X-Ratelimit-Limit: 5000\nX-Ratelimit-Remaining: 4987\nX-Ratelimit-Used: 13\nX-Ratelimit-Reset: 1798893000\nX-Ratelimit-Resource: core"},
+	{"durations", "X-Ratelimit-Limit-Requests: 500\nX-Ratelimit-Remaining-Requests: 499\nX-Ratelimit-Reset-Requests: 120ms\nX-Ratelimit-Limit-Tokens: 9000\nX-Ratelimit-Remaining-Tokens: 80\nX-Ratelimit-Reset-Tokens: 1m0s"},
+	{"rfc3339", "Acme-Ratelimit-Requests-Limit: 60\nAcme-Ratelimit-Requests-Remaining: 57\nAcme-Ratelimit-Requests-Reset: 2027-01-02T12:00:03Z"},
+	{"lists", "X-Ratelimit-Limit: 1, 2000\nX-Ratelimit-Remaining: 0, 1650\nX-Ratelimit-Reset: 1, 2548800\nX-Ratelimit-Policy: 1;w=1, 2000;w=2592000"},
+	{"cache-miss", trioHeaders + "\nAge: 0\nX-Cache: Miss from cloudfront"},
+	{"draft6", "Ratelimit-Limit: 60\nRatelimit-Remaining: 41\nRatelimit-Reset: 17\nRatelimit-Policy: 60;w=60"},
+	{"draft7", "Ratelimit: limit=60, remaining=41, reset=17\nRatelimit-Policy: 60;w=60"},
+	{"ietf", "Ratelimit: \"default\";r=41;t=17\nRatelimit-Policy: \"default\";q=60;w=60"},
 }
 
 func BenchmarkRead(b *testing.B) {
@@ -51,26 +51,13 @@ func BenchmarkRead(b *testing.B) {
 			}
 		})
 	}
-	// The least that any reader of names in any case must do.
-	b.Run("range-only", func(b *testing.B) {
-		header := headerOf(everydayHeaders + trioHeaders)
-		size := 0
-		for b.Loop() {
-			for name, lines := range header {
-				size += len(name) + len(lines)
-			}
-		}
-	})
 }
 
 func TestReadDoesNotAllocate(t *testing.T) {
 	for _, family := range headerFamilies {
-		if family.structured {
-			continue
-		}
-		header := headerOf(everydayHeaders + family.header)
+		one, next := headerOf(everydayHeaders+family.header), headerOf(everydayHeaders+strings.ReplaceAll(family.header, "41", "9"))
 		var r quota.Report
-		if n := testing.AllocsPerRun(20, func() { r.Read(http.StatusOK, header, readAt) }); n != 0 {
+		if n := testing.AllocsPerRun(20, func() { r.Read(http.StatusOK, one, readAt); r.Read(http.StatusOK, next, readAt) }); n != 0 {
 			t.Errorf("%s: %v allocations, want none", family.name, n)
 		}
 	}

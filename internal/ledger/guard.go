@@ -14,7 +14,7 @@ const (
 )
 
 // A Guard stops a bad token from spending the quota on 401s. Each process
-// keeps its own, so that nothing about a token is stored.
+// keeps its own, so that nothing about a token is stored. A nil Guard suspects none.
 type Guard struct {
 	token uint64
 	// run is how many 401s in a row the token has had.
@@ -24,7 +24,7 @@ type Guard struct {
 	trying bool
 }
 
-func (g *Guard) suspects(token uint64) bool { return g.run > 0 && token == g.token }
+func (g *Guard) suspects(token uint64) bool { return g != nil && token == g.token }
 
 // Check refuses a token that has had limit 401s in a row, but for one call each
 // minute. Short of that, its requests go one at a time after a 401, so that a
@@ -53,14 +53,15 @@ func (g *Guard) Untake(token uint64) {
 	}
 }
 
-// Observe notes whether the server accepted the token.
-func (g *Guard) Observe(now Time, token uint64, accepted bool) {
+// Observe returns the guard that follows from whether the server accepted the token.
+func (g *Guard) Observe(now Time, token uint64, accepted bool) *Guard {
 	switch {
-	case !accepted && token == g.token:
-		*g = Guard{token: token, run: g.run + 1, at: now}
+	case !accepted && g.suspects(token):
+		return &Guard{token: token, run: g.run + 1, at: now}
 	case !accepted:
-		*g = Guard{token: token, run: 1, at: now}
-	case token == g.token:
-		*g = Guard{}
+		return &Guard{token: token, run: 1, at: now}
+	case g.suspects(token):
+		return nil
 	}
+	return g
 }

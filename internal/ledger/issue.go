@@ -57,7 +57,7 @@ func (b *Books) Issue(p *Pass, r *Request, credit Credit) {
 	c := account.counterFor(r)
 	flying := account.Flights.on(c.Name)
 	*p = Pass{
-		until: credit.until, credit: int16(credit.n), flying: int16(flying), routes: [passRoutes]uint32{r.Route.Exact},
+		until: credit.until, credit: int16(credit.n), routes: [passRoutes]uint32{r.Route.Exact},
 		done: serial(c.Done), sentAt: c.SentAt, doneAt: c.DoneAt, rate: c.Rate, route: c.Route,
 	}
 	t := terms{
@@ -116,7 +116,7 @@ func (w *Window) mark(credit, flying int) mark {
 }
 
 func (w *Window) terms(rules *Rules) windowTerms {
-	t := windowTerms{name: w.Name, limit: w.Limit}
+	t := windowTerms{name: w.Name, limit: w.Limit, rounding: w.Rounding}
 	if w.Reset.known() && w.Reset.First%time.Second == 0 && w.Rounding != Late && !rules.Fixed {
 		t.constant = w.Reset.First
 	}
@@ -143,7 +143,7 @@ func (b *Books) Redeem(p *Pass, owner Owner) (flying int) {
 		if ended > 0 {
 			w.Said, w.At, w.Reset.Lo = m.said(), p.doneAt, max(w.Reset.Lo, m.lo())
 			w.Reset.spend(p.doneAt, ended, w.Limit-w.Said)
-			w.Others.explain(ended, w.Said-int(w.Doubt)-int(p.flying))
+			w.Others.explain(ended, w.Said-int(w.Doubt)-account.Flights.on(c.Name))
 		}
 	}
 	*p = Pass{}

@@ -18,7 +18,7 @@ func (w *Window) observe(r *reading) (fits bool) {
 	if w.Known {
 		w.Rounding.judge(&w.Reset, r, r.left >= w.Said)
 	}
-	w.Rounding.tighten(r)
+	r.hi = w.Rounding.tighten(&r.Reset, r.now, r.hi)
 	w.Refill.see(w, r)
 	if fits = w.enter(r); fits {
 		w.Reset.spend(r.now, 1, w.Limit-w.Said)

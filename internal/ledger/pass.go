@@ -18,7 +18,8 @@ const (
 // A Pass stands in for the books while they have quota to spare and nothing to
 // learn. It lets requests through on credit, and adds up the replies that only
 // confirm the count. Whatever it declines goes to the books, once they have
-// redeemed it, and so it decides nothing that they would decide otherwise.
+// redeemed it. They are then left with the count, the reset and the spending that
+// they would have had without it.
 //
 // The zero Pass declines everything. See [Books.Issue] and [Books.Redeem].
 type Pass struct {
@@ -26,8 +27,6 @@ type Pass struct {
 	// Before until, credit more requests may go.
 	until  Time
 	credit int16
-	// flying is how many of the counter's requests are out.
-	flying int16
 	// These stand for the counter's fields of the same names.
 	done           serial
 	sentAt, doneAt Time
@@ -54,8 +53,9 @@ type terms struct {
 }
 
 type windowTerms struct {
-	name  string
-	limit int
+	name     string
+	limit    int
+	rounding Rounding
 	// constant is the delay that a server may repeat without meaning a later
 	// reset, or zero. See [Reset.narrow].
 	constant time.Duration
@@ -135,20 +135,17 @@ func (p *Pass) confirms(m *mark, w *windowTerms, said *quota.Window, t *Ticket, 
 	if said.Name != w.name || said.Limit.N != w.limit || left < m.least+int(p.credit) {
 		return false // It is another window, or others draw on it.
 	}
+	lo, hi := resetBounds(&said.Reset, t.sent, now)
+	if w.rounding.tighten(&said.Reset, now, hi) < m.hi || lo > m.hi && (w.constant == 0 || said.Reset.In != w.constant) {
+		return false // The reset is sooner than we knew, or is another.
+	}
 	if rise := left - m.said(); rise > 0 {
-		// It may have been overtaken by those that have ended since, or are still out.
-		overlap := p.done.since(t.done)
-		return overlap > 0 && rise < overlap+int(p.flying)
+		return rise <= p.done.since(t.done) // Those that have ended since it was sent overtook it.
 	}
-	m.above = int32(left - m.least)
-	switch lo, hi := resetBounds(&said.Reset, t.sent, now); {
-	case hi < m.hi:
-		return false
-	case lo <= m.hi:
+	if m.above = int32(left - m.least); lo <= m.hi {
 		m.narrow(lo)
-		return true
 	}
-	return w.constant != 0 && said.Reset.In == w.constant
+	return true
 }
 
 // IsVoid reports whether the pass has been redeemed, or was never issued.
@@ -180,7 +177,6 @@ func (p *Pass) slotFor(r *Request, terms *terms) int {
 func (p *Pass) fly(slot int, r *Request, n int16) {
 	p.routes[slot] = r.Route.Exact
 	p.changes[slot] += n
-	p.flying += n
 }
 
 // never is later than any reset.

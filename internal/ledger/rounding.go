@@ -1,6 +1,10 @@
 package ledger
 
-import "time"
+import (
+	"time"
+
+	"github.com/headroom/headroom/quota"
+)
 
 const (
 	// shortWindow is the longest window in which a second of waiting too long
@@ -56,11 +60,13 @@ func (g Rounding) trialAt(s *Reset, d *demand, free int) Time {
 	return 0
 }
 
-// tighten takes from a reading the second that a server which rounds up does not need.
-func (g Rounding) tighten(r *reading) {
-	if g == Up && r.hi != 0 && !r.Reset.Absolute {
-		r.hi = r.now.Add(r.Reset.In)
+// tighten takes from the latest that a reset can be the second that a server
+// which rounds up does not need.
+func (g Rounding) tighten(d *quota.Delay, received, hi Time) Time {
+	if g == Up && d.Known && !d.Absolute {
+		return received.Add(d.In)
 	}
+	return hi
 }
 
 // promised returns a time before which a server that rounds down has said that

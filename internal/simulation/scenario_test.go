@@ -169,6 +169,34 @@ func (d dice) world() *scenario {
 	return s
 }
 
+// roomyWorld is a world with quota to spare for much of the time, so that calls
+// go on passes, and with enough calls to use it up.
+func (d dice) roomyWorld() *scenario {
+	s := d.world()
+	s.Processes, s.Store, s.Outages, s.StoreAhead = 0, fleettest.Health{}, nil, 0
+	s.Server.Limit, s.Server.Window = pick(d, 60, 150, 400), pick(d, time.Minute, 20*time.Second, time.Hour)
+	s.Server.DailyLimit *= 10
+	widen := func(b *quota.Budget) {
+		const times = 20
+		*b = quota.Budget{PerMinute: b.PerMinute * times, PerHour: b.PerHour * times, PerDay: b.PerDay * times, PerMonth: b.PerMonth * times, Reserve: b.Reserve}
+	}
+	widen(&s.Budget)
+	widen(&s.EachKey)
+	for i := range s.Keys {
+		widen(&s.Keys[i].Budget)
+	}
+	for i := range s.Calls {
+		s.Calls[i].Process = 0
+	}
+	spread := pick(d, time.Second, s.Server.Window/2, 3*s.Server.Window)
+	for range 100 + d(500) {
+		c := d.call(s, spread)
+		c.Lane, c.Hold = false, 0
+		s.Calls = append(s.Calls, c)
+	}
+	return s
+}
+
 func (d dice) oddServer(s *scenario) {
 	c := &s.Server
 	c.Algorithm, s.Fixed = quotatest.Algorithm(1+d(int(quotatest.TokenBucket))), false

@@ -36,13 +36,18 @@ func drawn(t *rapid.T) dice {
 	return func(n int) int { return rapid.IntRange(0, n-1).Draw(t, "") }
 }
 
-func TestSeeds(t *testing.T) {
-	first, last := uint64(1), *seeds
+func TestSeeds(t *testing.T) { playSeeds(t, dice.world, *seeds) }
+
+// These have ten times the calls.
+func TestRoomySeeds(t *testing.T) { playSeeds(t, dice.roomyWorld, *seeds/10) }
+
+func playSeeds(t *testing.T, draw func(dice) *scenario, n uint64) {
+	first, last := uint64(1), n
 	if *oneSeed != 0 {
 		first, last = *oneSeed, *oneSeed
 	}
 	for seed := first; seed <= last; seed++ {
-		playSeed(t, seed)
+		playSeed(t, draw, seed)
 	}
 }
 
@@ -51,14 +56,14 @@ func TestSeeds(t *testing.T) {
 func TestSeedsThatMislead(t *testing.T) {
 	for _, seed := range []uint64{729, 1056, 1824, 2763, 3870, 4346, 4515, 5361, 8415} {
 		for range 5 { // A seed does not fix the order of goroutines.
-			playSeed(t, seed)
+			playSeed(t, dice.world, seed)
 		}
 	}
 }
 
-func playSeed(t *testing.T, seed uint64) {
+func playSeed(t *testing.T, draw func(dice) *scenario, seed uint64) {
 	t.Run(fmt.Sprint(seed), func(t *testing.T) {
-		r := play(t, seeded(seed).world())
+		r := play(t, draw(seeded(seed)))
 		for _, fault := range r.faults {
 			t.Errorf("-seed %d: %s", seed, fault)
 		}
