@@ -30,11 +30,22 @@ var (
 
 func token(i int) string { return fmt.Sprintf("example_4f9a1c7e5b2d8036e1a9%012d", i) }
 
+// paths are of seven routes, with changing ids.
+var paths = func() (all []string) {
+	for id := range 64 {
+		kind := []string{"events", "members", "reports/daily", "keywords", "locations", "exports", "settings"}[id%7]
+		all = append(all, fmt.Sprintf("/v1/projects/%d/%s", 8231+id, kind))
+	}
+	return all
+}()
+
 // A load is the calls of a round. Its zero value is GETs by one caller.
 type load struct {
 	callers int
 	family  *family
 	upload  int
+	// wander gives each request another path than the last.
+	wander  bool
 	origin  string
 	context func(context.Context) context.Context
 }
@@ -68,7 +79,11 @@ func (l load) through(t http.RoundTripper) []caller {
 	for i := range callers {
 		req, data, reader := l.request(), make([]byte, l.upload), new(bytes.Reader)
 		body := io.NopCloser(reader) // As http.NewRequest wraps it.
+		next := 0
 		callers[i] = func() error {
+			if l.wander {
+				req.URL.Path, next = paths[next%len(paths)], next+1
+			}
 			if l.upload > 0 {
 				reader.Reset(data)
 				req.Body = body
@@ -105,6 +120,7 @@ var callCases = []struct {
 	load        load
 }{
 	{"GET", "GET, one caller", load{}},
+	{"paths", "GET, one caller, a new path each time", load{wander: true}},
 	{"parallel", "GET, a caller on each core", load{callers: runtime.GOMAXPROCS(0)}},
 	{"crowd", "GET, 64 callers", load{callers: manyCallers}},
 	{"POST", "64 KiB POST, one caller", load{upload: 64 << 10}},

@@ -6,6 +6,7 @@ import (
 	"net/http"
 	"runtime"
 	"testing"
+	"time"
 
 	"github.com/headroom/headroom/client"
 	"github.com/headroom/headroom/internal/bench"
@@ -35,11 +36,17 @@ func rotate(t http.RoundTripper, values []string) caller {
 	}
 }
 
-// withKeys returns a client that has made a call on each of n keys.
-func withKeys(b *testing.B, c bench.Client, n int) http.RoundTripper {
-	t := c.Over(newAPI(trio, n))
-	run(b, c.Name, []caller{rotate(t, credentials(n, 1))}, n)
-	return t
+// withKeys returns a client that has made three calls on each of n keys, and what
+// those took. The first sets up the key and the second its pass.
+func withKeys(b *testing.B, c bench.Client, n int) (t http.RoundTripper, took [3]time.Duration) {
+	t = c.Over(newAPI(trio, n))
+	callers := []caller{rotate(t, credentials(n, 1))}
+	for lap := range took {
+		began := time.Now()
+		run(b, c.Name, callers, n)
+		took[lap] = time.Since(began) / time.Duration(n)
+	}
+	return t, took
 }
 
 func liveBytes() float64 {
@@ -54,22 +61,23 @@ func BenchmarkKeys(b *testing.B) {
 	budgeted.Name = "headroom, a budget each"
 	tables(b, func() {
 		table := bench.NewTable("GET on keys in random order: added ns, and 100,000 keys against 1,000",
-			"|best 1,000|100,000|ratio|median 1,000|100,000|ratio|bytes a key")
+			"|best 1,000|100,000|ratio|median 1,000|100,000|ratio|bytes a key|first three calls")
 		for _, c := range []bench.Client{bench.Headroom(client.Config{}), budgeted} {
 			subjects := []subject{load{}.on(bench.Bare)}
 			var size float64
+			var first [3]time.Duration
 			for _, n := range []int{few, many} {
 				before := liveBytes()
-				t := withKeys(b, c, n)
-				size = (liveBytes() - before) / float64(n)
+				t, took := withKeys(b, c, n)
+				size, first = (liveBytes()-before)/float64(n), took
 				// All rounds share it: each key sees few calls, and setting up is slow.
 				callers := []caller{rotate(t, credentials(n, 2))}
 				subjects = append(subjects, subject{c.Name, func() []caller { return callers }})
 			}
 			costs := measure(b, shortRound, subjects)
 			small, large := costs[1].over(costs[0]), costs[2].over(costs[0])
-			table.Row("%s|%.0f|%.0f|%.2f|%.0f|%.0f|%.2f|%.0f", c.Name,
-				small.best, large.best, large.best/small.best, small.median, large.median, large.median/small.median, size)
+			table.Row("%s|%.0f|%.0f|%.2f|%.0f|%.0f|%.2f|%.0f|%v", c.Name,
+				small.best, large.best, large.best/small.best, small.median, large.median, large.median/small.median, size, first)
 		}
 		table.Print()
 	})
@@ -79,9 +87,9 @@ func BenchmarkStatus(b *testing.B) {
 	tables(b, func() {
 		table := bench.NewTable("Status", "keys|best µs|median µs|best ns a key|allocs a key")
 		for _, n := range []int{1, few, many} {
-			t := withKeys(b, bench.Headroom(client.Config{}), n).(*client.Transport)
+			t, _ := withKeys(b, bench.Headroom(client.Config{}), n)
 			callers := []caller{func() error {
-				if got := len(t.Status()); got != n {
+				if got := len(t.(*client.Transport).Status()); got != n {
 					return fmt.Errorf("%d keys, want %d", got, n)
 				}
 				return nil

@@ -27,6 +27,7 @@ var families = []family{
 		}
 		return headers.String() + trioHeaders
 	}},
+	{"one-second-window", trio.counter, plainCount, always("X-RateLimit-Limit: " + limit + "\nX-RateLimit-Reset: 1")},
 	{"daily", trio.counter, plainCount, always(trioHeaders + "\nX-RateLimit-Daily-Limit: 90000000\nX-RateLimit-Daily-Remaining: 80000000")},
 	{"vendor-prefix", "X-Localeo-RateLimit-Remaining", plainCount, always(strings.ReplaceAll(trioHeaders, "X-", "X-Localeo-"))},
 	{"epoch+resource", trio.counter, plainCount, func(now time.Time) string {
