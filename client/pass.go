@@ -1,9 +1,7 @@
 package client
 
 import (
-	"maps"
 	"sync"
-	"sync/atomic"
 
 	"github.com/headroom/headroom/internal/ledger"
 )
@@ -54,14 +52,12 @@ func (s *scheduler) issue(f *flight, now ledger.Time) {
 	}
 	if k.pass == nil {
 		k.pass = new(pass)
+		s.passes.add(f.identity.id, k.pass)
 	}
 	k.pass.mu.Lock()
 	books.Issue(&k.pass.Pass, &f.request, credit)
 	k.pass.mu.Unlock()
-	if f.pass != k.pass {
-		f.pass = k.pass
-		s.passes.missed(f.identity.id, k.pass)
-	}
+	f.pass = k.pass
 }
 
 // isIndependent reports whether nothing but its own calls changes what the key may send.
@@ -80,34 +76,4 @@ func (s *scheduler) recall(k *key) {
 	defer k.pass.mu.Unlock()
 	k.usedAt = max(k.usedAt, k.pass.UsedAt())
 	k.flying += int32(books.Redeem(&k.pass.Pass, s.owner))
-}
-
-// A passList finds passes by the id of their key, without a lock. Readers share
-// a map that is replaced and never changed. A sync.Map would do, but among
-// 100,000 keys it misses the cache at each of its levels.
-type passList struct {
-	shared atomic.Pointer[map[uint64]*pass]
-	// unlisted are the passes that calls have looked for in vain, so many times.
-	// Both are guarded by scheduler.mu.
-	unlisted map[uint64]*pass
-	misses   int
-}
-
-func (l *passList) find(id uint64) *pass { return (*l.shared.Load())[id] }
-
-// missed lists a pass, once enough calls have missed theirs to pay for copying the map.
-func (l *passList) missed(id uint64, p *pass) {
-	const copiesPerMiss = 8 // Each takes a few nanoseconds.
-	l.unlisted[id] = p
-	l.misses++
-	if listed := *l.shared.Load(); l.misses*copiesPerMiss > len(listed) {
-		all := maps.Clone(listed)
-		maps.Copy(all, l.unlisted)
-		l.replace(all)
-	}
-}
-
-func (l *passList) replace(all map[uint64]*pass) {
-	l.shared.Store(&all)
-	l.unlisted, l.misses = map[uint64]*pass{}, 0
 }

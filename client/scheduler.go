@@ -18,7 +18,7 @@ type scheduler struct {
 	rules  ledger.Rules
 	owner  ledger.Owner
 	clock  clock
-	passes passList
+	passes passTable
 
 	mu       sync.Mutex
 	keys     map[uint64]*key
@@ -34,7 +34,7 @@ func newScheduler(config *Config) *scheduler {
 		s.rules.Lanes[lane.Name] = lane.Max
 	}
 	s.clock.init()
-	s.passes.replace(map[uint64]*pass{})
+	s.passes.init()
 	return s
 }
 

@@ -20,7 +20,6 @@ func (s *scheduler) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	now, before := s.clock.now(), len(s.keys)
-	passes := map[uint64]*pass{}
 	for id, k := range s.keys {
 		s.recall(k)
 		switch {
@@ -29,11 +28,9 @@ func (s *scheduler) sweep() {
 			s.forget(k)
 		case now.Sub(k.usedAt) >= sweepInterval:
 			k.pass = nil
-		case k.pass != nil:
-			passes[id] = k.pass
 		}
 	}
-	s.passes.replace(passes)
+	s.passes.rebuild(func(id uint64) bool { return s.keys[id] != nil && s.keys[id].pass != nil })
 	if len(s.keys) < before/2 { // A map never shrinks.
 		s.keys, s.hosts = maps.Collect(maps.All(s.keys)), maps.Collect(maps.All(s.hosts))
 	}

@@ -74,7 +74,7 @@ func BenchmarkKeys(b *testing.B) {
 				callers := []caller{rotate(t, credentials(n, 2))}
 				subjects = append(subjects, subject{c.Name, func() []caller { return callers }})
 			}
-			costs := measure(b, shortRound, subjects)
+			costs := measure(b, longRound, subjects) // A round visits every key.
 			small, large := costs[1].over(costs[0]), costs[2].over(costs[0])
 			table.Row("%s|%.0f|%.0f|%.2f|%.0f|%.0f|%.2f|%.0f|%v", c.Name,
 				small.best, large.best, large.best/small.best, small.median, large.median, large.median/small.median, size, first)
