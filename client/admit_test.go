@@ -209,6 +209,24 @@ func TestRetriesGoFirstAndBackgroundLast(t *testing.T) {
 	})
 }
 
+func TestABackgroundRetryGoesAfterOrdinaryCallsAndBeforeItsOwnKind(t *testing.T) {
+	for name, failure := range map[string]answer{
+		"refusal": counted(60, 0, 5).withStatus(429).withHeader("Retry-After", "5"),
+		"outage":  answerWith(503),
+	} {
+		runInBubble(t, name, func(t *testing.T) {
+			api := newScript(failure.after(time.Second), answerWith(200).after(2*time.Second))
+			c := newCaller(t, client.Config{Base: api, Budget: quota.Budget{MaxConcurrent: 1}})
+			batch := client.Background(t.Context())
+			calls := []<-chan result{c.start(batch, "k", "/retry"), c.start(batch, "k", "/b"), c.start(t.Context(), "k", "/o1"), c.start(t.Context(), "k", "/o2")}
+			for _, call := range calls {
+				wantEqual(t, "error", (<-call).err, nil)
+			}
+			wantEqual(t, "order", api.paths(), "/retry/o1/o2/retry/b")
+		})
+	}
+}
+
 func TestQueueOfAKeyIsBounded(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		c := newCaller(t, client.Config{Base: newScript(counted(60, 0, 30), answerWith(200)), MaxQueue: 3})

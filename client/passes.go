@@ -10,14 +10,15 @@ import (
 //
 // Among 100,000 keys most of a call's cost is waiting for memory. This table
 // takes one trip there, where a map takes two and a sync.Map four. It can be so
-// plain because an id is already a hash, and slots are only ever filled.
+// plain because an id is already a hash, and a slot is never emptied.
 type passTable struct {
 	slots atomic.Pointer[passSlots]
-	used  int
+	// used is at least the number of slots that have an id.
+	used int
 }
 
 type passSlots []struct {
-	// id is set before pass, and neither changes.
+	// id is set before pass, and never changes.
 	id   uint64
 	pass atomic.Pointer[pass]
 }
@@ -29,30 +30,39 @@ func (t *passTable) find(id uint64) *pass {
 	return p
 }
 
-// add lists the pass of an id that has none.
 func (t *passTable) add(id uint64, p *pass) {
 	if 4*(t.used+1) > 3*len(*t.slots.Load()) { // A fuller table is slow to search.
-		t.rebuild(func(uint64) bool { return true })
+		t.compact()
 	}
 	t.slots.Load().put(id, p)
 	t.used++
 }
 
-// rebuild replaces the slots by new ones, at most half full, with the ids to keep.
-func (t *passTable) rebuild(keep func(id uint64) bool) {
+// removed takes the place of a pass until the table is compacted. It is void.
+var removed = new(pass)
+
+func (t *passTable) remove(id uint64) { t.slots.Load().put(id, removed) }
+
+// compact replaces the slots by twice as many as there are passes.
+func (t *passTable) compact() {
 	old := *t.slots.Load()
-	var kept []int
-	for i := range old {
-		if old[i].pass.Load() != nil && keep(old[i].id) {
-			kept = append(kept, i)
+	t.used = 0
+	for range old.all {
+		t.used++
+	}
+	slots := make(passSlots, 2*(t.used+1))
+	for id, p := range old.all {
+		slots.put(id, p)
+	}
+	t.slots.Store(&slots)
+}
+
+func (s passSlots) all(yield func(uint64, *pass) bool) {
+	for i := range s {
+		if p := s[i].pass.Load(); p != nil && p != removed && !yield(s[i].id, p) {
+			return
 		}
 	}
-	slots := make(passSlots, 2*(len(kept)+1))
-	for _, i := range kept {
-		slots.put(old[i].id, old[i].pass.Load())
-	}
-	t.used = len(kept)
-	t.slots.Store(&slots)
 }
 
 // search returns the slot that has id, or else the empty one where it belongs.
@@ -66,7 +76,9 @@ func (s passSlots) search(id uint64) (i uint64, p *pass) {
 }
 
 func (s passSlots) put(id uint64, p *pass) {
-	i, _ := s.search(id)
-	s[i].id = id
+	i, was := s.search(id)
+	if was == nil {
+		s[i].id = id
+	}
 	s[i].pass.Store(p)
 }

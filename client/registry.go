@@ -94,7 +94,8 @@ func (s *scheduler) keyFor(w *waiter) *key {
 		h.sole = k
 	}
 
-	if len(s.keys) == 0 {
+	if !s.sweeping {
+		s.sweeping = true
 		time.AfterFunc(sweepInterval, s.sweep)
 	}
 	s.keys[w.identity.id] = k

@@ -24,6 +24,8 @@ type scheduler struct {
 	keys     map[uint64]*key
 	hosts    map[string]*host
 	arrivals uint64
+	// sweeping is set while a sweep is due or under way.
+	sweeping bool
 }
 
 func newScheduler(config *Config) *scheduler {

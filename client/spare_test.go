@@ -25,9 +25,9 @@ func countingDown(limit int, served *atomic.Int64) roundTripFunc {
 	}
 }
 
-func (c *caller) warmUp(key string) {
+func (c *caller) warmUp() {
 	for range 3 {
-		c.mustGet(c.t.Context(), key, "/items")
+		c.mustGet(c.t.Context(), "k", "/items")
 	}
 }
 
@@ -93,7 +93,7 @@ func TestNewsIsHeardWithQuotaToSpare(t *testing.T) {
 	} {
 		runInBubble(t, name, func(t *testing.T) {
 			c := newCaller(t, client.Config{Base: newScript(usual, usual, usual, tt.news, usual), MaxWait: -1})
-			c.warmUp("k")
+			c.warmUp()
 			c.get(t.Context(), "k", "/items")
 			limit := new(quota.LimitError)
 			if err := c.get(t.Context(), "k", "/items").err; !errors.As(err, &limit) {
@@ -109,7 +109,7 @@ func TestANewWindowIsProbedAfterQuotaToSpare(t *testing.T) {
 		first := counted(5000, 4990, 20)
 		api := newScript(first, first, first, counted(5000, 4999, 60).after(200*time.Millisecond))
 		c := newCaller(t, client.Config{Base: api})
-		c.warmUp("k")
+		c.warmUp()
 		time.Sleep(30 * time.Second)
 		c.export(t.Context(), 10, 10, "k")
 		wantEqual(t, "when the second request of the window went", api.sent()[4].at, 30*time.Second+200*time.Millisecond)
@@ -121,7 +121,7 @@ func TestBudgetStartsAfreshAfterQuotaToSpare(t *testing.T) {
 		var served atomic.Int64
 		c := newCaller(t, client.Config{Base: countingDown(100_000, &served), EachKey: quota.Budget{PerMinute: 100}, MaxWait: -1})
 		time.Sleep(50 * time.Second)
-		c.warmUp("k")
+		c.warmUp()
 		time.Sleep(11 * time.Second)
 		wantEqual(t, "calls over the next minute's budget", c.export(t.Context(), 1, 120, "k"), 20)
 	})
@@ -144,7 +144,7 @@ func TestALaneIsLearnedFromCallsThatHadQuotaToSpare(t *testing.T) {
 			}
 			return counter(req)
 		})})
-		c.warmUp("k")
+		c.warmUp()
 		var calls []<-chan result
 		for _, path := range []string{"/a", "/reports", "/b", "/reports", "/reports", "/reports", "/reports", "/reports"} {
 			calls = append(calls, c.start(t.Context(), "k", path+"?takes=10s"))
@@ -161,7 +161,7 @@ func TestASlowCallWithQuotaToSpareKeepsItsKey(t *testing.T) {
 	inBubble(t, func(t *testing.T) {
 		var served atomic.Int64
 		c := newCaller(t, client.Config{Base: countingDown(5000, &served)})
-		c.warmUp("k")
+		c.warmUp()
 		done := c.start(t.Context(), "k", "/items?takes=30m")
 		time.Sleep(20 * time.Minute)
 		wantEqual(t, "in flight", c.Status()[0].InFlight, 1)
@@ -178,7 +178,7 @@ func TestACallWithQuotaToSpareThatGetsNoReplyLeavesNothingInFlight(t *testing.T)
 	} {
 		runInBubble(t, name, func(t *testing.T) {
 			c := newCaller(t, client.Config{Base: newScript(usual, usual, usual, mishap)})
-			c.warmUp("k")
+			c.warmUp()
 			ctx, cancel := context.WithTimeout(t.Context(), time.Second)
 			defer cancel()
 			defer c.wantIdle()
@@ -186,4 +186,25 @@ func TestACallWithQuotaToSpareThatGetsNoReplyLeavesNothingInFlight(t *testing.T)
 			c.get(ctx, "k", "/items")
 		})
 	}
+}
+
+func TestNoRequestIsLostWhileKeysAreSweptAndRead(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		const keys, rounds, most = 600, 3, 1000
+		c := newCaller(t, client.Config{Base: counted(5000, 4990, 3000), EachKey: quota.Budget{PerDay: most}})
+		for range rounds {
+			inParallel(8, 4*keys, func(i int) {
+				if c.mustGet(t.Context(), strconv.Itoa(i%keys), "/items"); i%500 == 0 {
+					c.Status()
+				}
+			})
+			time.Sleep(2 * time.Minute) // Calls resume just as a sweep drops their passes.
+		}
+		all := c.Status()
+		wantEqual(t, "keys", len(all), keys)
+		for _, status := range all {
+			wantEqual(t, "the budget of "+status.Key, status.Windows[1].Remaining.N, most-4*rounds)
+		}
+		c.wantIdle()
+	})
 }

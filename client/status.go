@@ -2,7 +2,6 @@ package client
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"time"
 
@@ -10,13 +9,8 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
-const (
-	// wholeHost is the key name under which Config.Budget is shown.
-	wholeHost = "*"
-	// statusBatch is how many keys are read at a time, so that a large Status
-	// does not hold up calls.
-	statusBatch = 256
-)
+// wholeHost is the key name under which Config.Budget is shown.
+const wholeHost = "*"
 
 // A Status is where one key stands on one host.
 type Status struct {
@@ -53,31 +47,24 @@ func (t *Transport) Status() []Status {
 	return all
 }
 
-// status locks, a batch at a time.
+// status locks.
 func (s *scheduler) status() []Status {
 	s.mu.Lock()
-	keys := slices.AppendSeq(make([]*key, 0, len(s.keys)), maps.Values(s.keys))
-	s.mu.Unlock()
-	all := make([]Status, 0, len(keys))
+	defer s.mu.Unlock()
+	all := make([]Status, 0, len(s.keys))
 	totals := map[*host]*Status{}
-	for batch := range slices.Chunk(keys, statusBatch) {
-		s.mu.Lock()
-		now := s.clock.now()
-		for _, k := range batch {
-			s.recall(k)
-			status := k.status(now)
-			all = append(all, status)
-			if h := k.host; h.budget != nil {
-				if totals[h] == nil {
-					windows := h.windows(nil, h.record.BudgetBalances(now+h.skew, h.budget), true)
-					totals[h] = &Status{Host: h.name, Key: wholeHost, Listed: true, Windows: windows}
-				}
-				totals[h].InFlight += status.InFlight
-				totals[h].Waiting += status.Waiting
+	s.eachKey(func(_ uint64, k *key, now ledger.Time) {
+		status := k.status(now)
+		all = append(all, status)
+		if h := k.host; h.budget != nil {
+			if totals[h] == nil {
+				windows := h.windows(nil, h.record.BudgetBalances(now+h.skew, h.budget), true)
+				totals[h] = &Status{Host: h.name, Key: wholeHost, Listed: true, Windows: windows}
 			}
+			totals[h].InFlight += status.InFlight
+			totals[h].Waiting += status.Waiting
 		}
-		s.mu.Unlock()
-	}
+	})
 	for _, total := range totals {
 		all = append(all, *total)
 	}

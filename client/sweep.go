@@ -14,27 +14,45 @@ const (
 	sweepInterval = time.Minute
 )
 
-// sweep forgets the keys that have nothing left to remember, and idle passes. It
-// runs for as long as there are keys, so an unused transport can be collected.
+// keyBatch is how many keys are looked at before other calls get the lock.
+const keyBatch = 256
+
+// eachKey calls visit with every key and its books up to date. It lets go of
+// s.mu between batches, so that very many keys hold up no call for long.
+func (s *scheduler) eachKey(visit func(id uint64, k *key, now ledger.Time)) {
+	now, seen := s.clock.now(), 0
+	for id, k := range s.keys {
+		s.recall(k)
+		visit(id, k, now)
+		if seen++; seen%keyBatch == 0 {
+			s.mu.Unlock()
+			s.mu.Lock()
+			now = s.clock.now()
+		}
+	}
+}
+
+// sweep locks, and forgets idle passes and the keys that have nothing left to
+// remember. It runs only while there are keys, so an unused transport can be collected.
 func (s *scheduler) sweep() {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	now, before := s.clock.now(), len(s.keys)
-	for id, k := range s.keys {
-		s.recall(k)
-		switch {
-		case k.isForgettable(now):
+	before := len(s.keys)
+	s.eachKey(func(id uint64, k *key, now ledger.Time) {
+		if k.pass != nil && now.Sub(k.usedAt) >= sweepInterval {
+			k.pass = nil
+			s.passes.remove(id)
+		}
+		if k.isForgettable(now) {
 			delete(s.keys, id)
 			s.forget(k)
-		case now.Sub(k.usedAt) >= sweepInterval:
-			k.pass = nil
 		}
-	}
-	s.passes.rebuild(func(id uint64) bool { return s.keys[id] != nil && s.keys[id].pass != nil })
+	})
+	s.passes.compact()
 	if len(s.keys) < before/2 { // A map never shrinks.
 		s.keys, s.hosts = maps.Collect(maps.All(s.keys)), maps.Collect(maps.All(s.hosts))
 	}
-	if len(s.keys) > 0 {
+	if s.sweeping = len(s.keys) > 0; s.sweeping {
 		time.AfterFunc(sweepInterval, s.sweep)
 	}
 }

@@ -63,15 +63,19 @@ type rank uint8
 const (
 	retryRank rank = iota
 	ordinaryRank
+	// A batch job's retries come in crowds, which users must not wait behind.
+	backgroundRetryRank
 	backgroundRank
 )
 
 func (w *waiter) rank() rank {
 	switch {
-	case w.isRetry:
-		return retryRank
+	case w.request.Background && w.isRetry:
+		return backgroundRetryRank
 	case w.request.Background:
 		return backgroundRank
+	case w.isRetry:
+		return retryRank
 	}
 	return ordinaryRank
 }
