@@ -1,9 +1,6 @@
 package client
 
 import (
-	"context"
-	"errors"
-	"fmt"
 	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
@@ -26,12 +23,13 @@ func (c *call) admit() error {
 	if !c.allowance().take() {
 		return c.reject(ledger.Wait{Reason: quota.ReasonBudget, Window: "job"})
 	}
-	c.pass = c.scheduler.passes.find(c.identity.id)
-	if c.flying = c.pass.take(&c.scheduler.clock, &c.flight); c.flying {
+	c.admission = admission{pass: c.scheduler.passes.find(c.identity.id)}
+	if c.pass.take(&c.scheduler.clock, &c.attempt) {
+		c.unsettled = true
 		return nil
 	}
 	defer func() {
-		if !c.flying {
+		if !c.unsettled {
 			c.allowance().refund()
 		}
 	}()
@@ -49,7 +47,7 @@ func (c *call) allowance() *allowance {
 // ask has the scheduler decide.
 func (c *call) ask() error {
 	w := c.waiters.Get().(*waiter)
-	w.flight, w.origin, w.hold, w.isRetry, w.patience = c.flight, c.req, c.options.hold, c.attempts > 0, c.waitLeft()
+	w.attempt, w.origin, w.hold, w.isRetry, w.patience = c.attempt, c.req, c.options.hold, c.attempts > 0, c.waitLeft()
 	if deadline, ok := c.ctx.Deadline(); ok {
 		w.timeout = max(1, min(time.Until(deadline), foreverWait))
 	}
@@ -65,8 +63,8 @@ func (c *call) ask() error {
 
 // accept takes over from a waiter that has been let through or turned away.
 func (c *call) accept(w *waiter) error {
-	c.flight, c.flying = w.flight, w.state == sending
-	if c.flying {
+	c.attempt, c.unsettled = w.attempt, w.state == sending
+	if c.unsettled {
 		return nil
 	}
 	return c.rejection(w.wait, w.verdict.err)
@@ -101,7 +99,7 @@ func (c *call) await(w *waiter) error {
 	}
 	defer func() {
 		c.waited += time.Since(began)
-		if !c.flying {
+		if !c.unsettled {
 			c.scheduler.abandon(w) // A hook may have panicked.
 		}
 	}()
@@ -126,60 +124,8 @@ func (c *call) await(w *waiter) error {
 	}
 }
 
-// cancellation returns why the call's context ended.
-func (c *call) cancellation() error {
-	err, cause := c.ctx.Err(), context.Cause(c.ctx)
-	if errors.Is(cause, err) {
-		return cause
-	}
-	return fmt.Errorf("%w: %w", err, cause)
-}
-
 // isNews reports whether wait is worth an event after told.
 func isNews(wait, told ledger.Wait, now ledger.Time) bool {
 	return wait.Reason != told.Reason || wait.Window != told.Window ||
 		wait.Firm && wait.Until.Sub(max(now, told.Until)) >= retellAfter
-}
-
-// rejection returns the error for a call that the scheduler turned away.
-func (c *call) rejection(wait ledger.Wait, err error) error {
-	deadline, hasDeadline := c.ctx.Deadline()
-	switch {
-	case err != nil:
-		return err
-	case c.ctx.Err() != nil:
-		return c.cancellation()
-	case hasDeadline && time.Until(deadline) < clockDrift:
-		return context.DeadlineExceeded // The context is about to say so too.
-	}
-	return c.reject(wait)
-}
-
-func (c *call) reject(wait ledger.Wait) error {
-	err := c.limitError(wait)
-	c.emit(Event{Kind: EventRejected, Err: err}, wait)
-	return err
-}
-
-func (c *call) limitError(wait ledger.Wait) *quota.LimitError {
-	return &quota.LimitError{
-		Key: c.keyName(), Window: c.provider.windowName(wait), Reason: wait.Reason,
-		RetryAt: wait.Until.Std(), Unauthorized: wait.Unauthorized,
-	}
-}
-
-func (c *call) keyName() string {
-	if c.key != nil {
-		return c.key.name
-	}
-	name, _ := c.identity.names(c.req)
-	return name
-}
-
-// windowName returns the name of the window that a wait is about.
-func (p *Provider) windowName(wait ledger.Wait) string {
-	if wait.Window == "" && (wait.Reason == quota.ReasonWindow || wait.Reason == quota.ReasonReserve || wait.Counted) {
-		return p.Window
-	}
-	return wait.Window
 }

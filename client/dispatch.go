@@ -41,7 +41,8 @@ func (s *scheduler) judge(w *waiter, now ledger.Time) {
 		return
 	}
 	k, h, r, books := w.key, w.key.host, &w.request, w.key.books()
-	h.link.touch(k, now, true)
+	h.link.touch(k, now)
+	h.link.reportOutage()
 	r.Since, r.Hurry, r.Backlog = w.since+h.skew, w.hurry+h.skew, k.waiting > 1
 	if !r.SlotOnly {
 		r.Held = w.hold.laneOn(k.records[ledger.Account], r.Lane)
@@ -89,7 +90,7 @@ func (s *scheduler) apply(w *waiter, now ledger.Time) {
 		s.release(w, sending)
 		if w.abandoned {
 			w.state = gone
-			s.forfeit(&w.flight, true)
+			s.forfeit(&w.attempt, ledger.Reply{Unsent: true})
 		}
 	case w.verdict.err != nil || w.abandoned || wait.Reason == quota.ReasonUnauthorized || !w.canWait(now, wait):
 		s.reject(w, *wait)

@@ -39,7 +39,7 @@ func (t *Transport) Hold(req *http.Request, lane string) (ctx context.Context, r
 	h := &hold{account: c.key.records[ledger.Account], lane: lane, outer: c.options.hold}
 	release = func() {
 		if !h.released.Swap(true) {
-			t.scheduler.settle(context.Background(), &c.flight, &ledger.Reply{At: t.scheduler.clock.now(), Report: &noReport}, &c.aftermath)
+			t.scheduler.settle(context.Background(), &c.attempt, &ledger.Reply{At: t.scheduler.clock.now(), Report: &noReport}, &c.aftermath)
 		}
 	}
 	return with(req.Context(), func(o *options) { o.hold = h }), release, nil

@@ -67,7 +67,7 @@ func (l *link) ask(w *waiter) {
 // A message is a reply on its way to the store. It may outlive its call, so it
 // has its own copy of everything.
 type message struct {
-	flight    flight
+	attempt   attempt
 	reply     ledger.Reply
 	report    quota.Report
 	aftermath aftermath
@@ -75,7 +75,7 @@ type message struct {
 	entered chan struct{}
 }
 
-func (m *message) enter() { m.flight.enter(&m.reply, &m.aftermath) }
+func (m *message) enter() { m.attempt.enter(&m.reply, &m.aftermath) }
 
 func (m *message) confirm() {
 	if m.entered != nil {
@@ -85,8 +85,8 @@ func (m *message) confirm() {
 
 // tell hands a reply to the store. In a rush of calls one that changes little
 // goes with the next admission, and its call does not wait for that.
-func (l *link) tell(f *flight, reply *ledger.Reply) *message {
-	m := &message{flight: *f, reply: *reply, report: *reply.Report}
+func (l *link) tell(a *attempt, reply *ledger.Reply) *message {
+	m := &message{attempt: *a, reply: *reply, report: *reply.Report}
 	m.reply.Report, m.report.Windows = &m.report, slices.Clone(m.report.Windows)
 	l.telling = append(l.telling, m)
 
@@ -109,8 +109,8 @@ func (l *link) tell(f *flight, reply *ledger.Reply) *message {
 // isRoutine reports whether nothing would be lost with the reply: it is a
 // success that frees no slot and shows plenty left.
 func (m *message) isRoutine() bool {
-	books := m.flight.key.books()
-	return !m.reply.Failed() && !books.HoldsSlot(&m.flight.ticket) && !slices.ContainsFunc(m.report.Windows, func(said quota.Window) bool {
+	books := m.attempt.key.books()
+	return !m.reply.Failed() && !books.HoldsSlot(&m.attempt.ticket) && !slices.ContainsFunc(m.report.Windows, func(said quota.Window) bool {
 		return !said.Limit.Known || said.Remaining.N < said.Limit.N/2
 	})
 }

@@ -51,10 +51,10 @@ func (c *call) observe() {
 			report.Windows = report.Windows[:0]
 		}
 	}
-	if !c.pass.settle(&c.flight, reply) {
-		c.scheduler.settle(c.ctx, &c.flight, reply, &c.aftermath)
+	if !c.pass.settle(&c.attempt, reply) {
+		c.scheduler.settle(c.ctx, &c.attempt, reply, &c.aftermath)
 	}
-	c.flying = false
+	c.unsettled = false
 	if reply.Refused {
 		c.emit(Event{Kind: EventRefused, StatusCode: reply.Status}, c.aftermath.refusal)
 	}

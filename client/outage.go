@@ -42,7 +42,10 @@ func (l *link) fail(u *update, err error) {
 	telling, asking := slices.Concat(u.telling, l.telling), slices.Concat(u.asking, l.asking)
 	l.telling, l.asking = nil, nil
 	for _, m := range telling {
-		l.touch(m.flight.key, m.reply.At, m.entered != nil)
+		l.touch(m.attempt.key, m.reply.At)
+		if m.entered != nil { // A program may close its store once its last call has returned.
+			l.reportOutage()
+		}
 		m.enter()
 		m.confirm()
 	}
@@ -54,8 +57,7 @@ func (l *link) fail(u *update, err error) {
 }
 
 // touch prepares a key's records to be used without the store, if it is down.
-// That is reported only on behalf of a call that is still under way.
-func (l *link) touch(k *key, now ledger.Time, underWay bool) {
+func (l *link) touch(k *key, now ledger.Time) {
 	if l == nil || l.outage == nil {
 		return
 	}
@@ -65,10 +67,13 @@ func (l *link) touch(k *key, now ledger.Time, underWay bool) {
 			l.touched[r] = struct{}{}
 		}
 	}
-	// A program may close its store once its last call has returned.
-	if o := l.outage; !o.reported && underWay {
-		o.reported = true
-		go l.s.config.emit(context.Background(), Event{Kind: EventStoreDown, Host: l.h.name, Err: o.cause})
+}
+
+// reportOutage says that the store is down, if it is, when that first affects a call.
+func (l *link) reportOutage() {
+	if l != nil && l.outage != nil && !l.outage.reported {
+		l.outage.reported = true
+		go l.s.config.emit(context.Background(), Event{Kind: EventStoreDown, Host: l.h.name, Err: l.outage.cause})
 	}
 }
 

@@ -16,48 +16,48 @@ type pass struct {
 }
 
 // take locks, and reports whether a request may go.
-func (p *pass) take(c *clock, f *flight) bool {
+func (p *pass) take(c *clock, a *attempt) bool {
 	if p == nil {
 		return false
 	}
 	now := c.now()
 	p.mu.Lock()
-	ok := p.Take(now, &f.request, &f.ticket)
+	ok := p.Take(now, &a.request, &a.ticket)
 	p.mu.Unlock()
 	return ok
 }
 
 // settle locks, and reports whether the scheduler need not hear of a reply.
-func (p *pass) settle(f *flight, reply *ledger.Reply) bool {
+func (p *pass) settle(a *attempt, reply *ledger.Reply) bool {
 	if p == nil {
 		return false
 	}
 	p.mu.Lock()
-	ok := p.Settle(&f.request, &f.ticket, reply)
+	ok := p.Settle(&a.request, &a.ticket, reply)
 	p.mu.Unlock()
 	return ok
 }
 
 // issue gives a pass to the key of a request that has just been let through, if
 // it can have one.
-func (s *scheduler) issue(f *flight, now ledger.Time) {
-	k := f.key
+func (s *scheduler) issue(a *attempt, now ledger.Time) {
+	k := a.key
 	if !k.isIndependent() || k.waiting > 0 || k.guard != nil {
 		return
 	}
 	books := k.books()
-	credit, ok := books.Credit(now, &f.request, s.reserve(k))
+	credit, ok := books.Credit(now, &a.request, s.reserve(k))
 	if !ok {
 		return
 	}
 	if k.pass == nil {
 		k.pass = new(pass)
-		s.passes.add(f.identity.id, k.pass)
+		s.passes.add(a.identity.id, k.pass)
 	}
 	k.pass.mu.Lock()
-	books.Issue(&k.pass.Pass, &f.request, credit)
+	books.Issue(&k.pass.Pass, &a.request, credit)
 	k.pass.mu.Unlock()
-	f.pass = k.pass
+	a.pass = k.pass
 }
 
 // isIndependent reports whether nothing but its own calls changes what the key may send.

@@ -10,54 +10,54 @@ import (
 //
 // Among 100,000 keys most of a call's cost is waiting for memory. This table
 // takes one trip there, where a map takes two and a sync.Map four. It can be so
-// plain because an id is already a hash, and a slot is never emptied.
+// plain because an id is already a hash, and a cell is never emptied.
 type passTable struct {
-	slots atomic.Pointer[passSlots]
-	// used is at least the number of slots that have an id.
+	cells atomic.Pointer[passCells]
+	// used is at least the number of cells that have an id.
 	used int
 }
 
-type passSlots []struct {
+type passCells []struct {
 	// id is set before pass, and never changes.
 	id   uint64
 	pass atomic.Pointer[pass]
 }
 
-func (t *passTable) init() { t.slots.Store(&passSlots{{}}) }
+func (t *passTable) init() { t.cells.Store(&passCells{{}}) }
 
 func (t *passTable) find(id uint64) *pass {
-	_, p := t.slots.Load().search(id)
+	_, p := t.cells.Load().search(id)
 	return p
 }
 
 func (t *passTable) add(id uint64, p *pass) {
-	if 4*(t.used+1) > 3*len(*t.slots.Load()) { // A fuller table is slow to search.
+	if 4*(t.used+1) > 3*len(*t.cells.Load()) { // A fuller table is slow to search.
 		t.compact()
 	}
-	t.slots.Load().put(id, p)
+	t.cells.Load().put(id, p)
 	t.used++
 }
 
 // removed takes the place of a pass until the table is compacted. It is void.
 var removed = new(pass)
 
-func (t *passTable) remove(id uint64) { t.slots.Load().put(id, removed) }
+func (t *passTable) remove(id uint64) { t.cells.Load().put(id, removed) }
 
-// compact replaces the slots by twice as many as there are passes.
+// compact replaces the cells by twice as many as there are passes.
 func (t *passTable) compact() {
-	old := *t.slots.Load()
+	old := *t.cells.Load()
 	t.used = 0
 	for range old.all {
 		t.used++
 	}
-	slots := make(passSlots, 2*(t.used+1))
+	cells := make(passCells, 2*(t.used+1))
 	for id, p := range old.all {
-		slots.put(id, p)
+		cells.put(id, p)
 	}
-	t.slots.Store(&slots)
+	t.cells.Store(&cells)
 }
 
-func (s passSlots) all(yield func(uint64, *pass) bool) {
+func (s passCells) all(yield func(uint64, *pass) bool) {
 	for i := range s {
 		if p := s[i].pass.Load(); p != nil && p != removed && !yield(s[i].id, p) {
 			return
@@ -65,8 +65,8 @@ func (s passSlots) all(yield func(uint64, *pass) bool) {
 	}
 }
 
-// search returns the slot that has id, or else the empty one where it belongs.
-func (s passSlots) search(id uint64) (i uint64, p *pass) {
+// search returns the cell that has id, or else the empty one where it belongs.
+func (s passCells) search(id uint64) (i uint64, p *pass) {
 	size := uint64(len(s))
 	for i, _ = bits.Mul64(id, size); ; i = (i + 1) % size {
 		if p = s[i].pass.Load(); p == nil || s[i].id == id {
@@ -75,7 +75,7 @@ func (s passSlots) search(id uint64) (i uint64, p *pass) {
 	}
 }
 
-func (s passSlots) put(id uint64, p *pass) {
+func (s passCells) put(id uint64, p *pass) {
 	i, was := s.search(id)
 	if was == nil {
 		s[i].id = id

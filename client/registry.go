@@ -89,8 +89,8 @@ func (s *scheduler) keyFor(w *waiter) *key {
 	h.record.keys++
 	if h.sole != nil {
 		s.recall(h.sole)
-	}
-	if h.sole = nil; h.record.keys == 1 {
+		h.sole = nil
+	} else if h.record.keys == 1 {
 		h.sole = k
 	}
 

@@ -54,7 +54,7 @@ func (r *retrier) run() {
 func (r *retrier) RoundTrip(*http.Request) (*http.Response, error) {
 	if !r.pausedAt.IsZero() {
 		r.endPause()
-		r.call.attempt()
+		r.call.try()
 	}
 	if r.call.again {
 		r.call.setAside()

@@ -73,7 +73,7 @@ func (s *scheduler) arrive(w *waiter) state {
 	}
 	switch w.state {
 	case sending:
-		s.issue(&w.flight, now)
+		s.issue(&w.attempt, now)
 	case deciding, queued:
 		w.wake = make(chan struct{}, 1)
 	}
@@ -103,6 +103,6 @@ func (s *scheduler) abandon(w *waiter) {
 		w.abandoned = true
 	case sending:
 		w.state = gone
-		s.forfeit(&w.flight, false)
+		s.forfeit(&w.attempt, ledger.Reply{})
 	}
 }

@@ -8,10 +8,17 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
-// A flight is one attempt of a call, from asking to go until its reply is entered.
-type flight struct {
+// An attempt is one sending of a call's request, from asking to go until its
+// reply is entered.
+type attempt struct {
 	identity identity
 	request  ledger.Request
+	admission
+}
+
+// An admission is how an attempt was let through. Each has its own, since a key
+// can be forgotten in the pause before a retry.
+type admission struct {
 	// pass is the key's, if it has one. key is nil while that has been enough.
 	pass   *pass
 	key    *key
@@ -28,9 +35,9 @@ type aftermath struct {
 
 // settle locks, and enters a reply. With a store it returns once that has what
 // matters in the reply, so that a process which then exits forgets nothing.
-func (s *scheduler) settle(ctx context.Context, f *flight, reply *ledger.Reply, after *aftermath) {
+func (s *scheduler) settle(ctx context.Context, a *attempt, reply *ledger.Reply, after *aftermath) {
 	s.mu.Lock()
-	m := s.land(f, reply, after)
+	m := s.land(a, reply, after)
 	s.mu.Unlock()
 	if m == nil || m.entered == nil {
 		return
@@ -42,52 +49,59 @@ func (s *scheduler) settle(ctx context.Context, f *flight, reply *ledger.Reply, 
 	}
 }
 
-// lose locks, and settles a flight that will have no reply, because its call has panicked.
-func (s *scheduler) lose(f *flight) {
+// settleLost locks, and settles an attempt whose call has panicked.
+func (s *scheduler) settleLost(a *attempt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.forfeit(f, false)
+	s.forfeit(a, ledger.Reply{})
 }
 
 var noReport quota.Report
 
-// forfeit settles a flight without a reply.
-func (s *scheduler) forfeit(f *flight, unsent bool) {
-	s.land(f, &ledger.Reply{At: s.clock.now(), Unsent: unsent, Report: &noReport}, new(aftermath))
+// forfeit settles an attempt that will have no response.
+func (s *scheduler) forfeit(a *attempt, reply ledger.Reply) {
+	reply.At, reply.Report = s.clock.now(), &noReport
+	s.land(a, &reply, new(aftermath))
 }
 
 // land enters a reply and lets out whoever that makes room for, or else returns
 // the message that takes it to the store.
-func (s *scheduler) land(f *flight, reply *ledger.Reply, after *aftermath) *message {
-	if f.key == nil {
-		f.key = s.keys[f.identity.id] // It is kept while it has requests in flight.
+func (s *scheduler) land(a *attempt, reply *ledger.Reply, after *aftermath) *message {
+	if a.key == nil {
+		a.key = s.keys[a.identity.id] // It is kept while it has requests in flight.
 	}
-	k, h := f.key, f.key.host
+	k, h := a.key, a.key.host
 	s.recall(k)
-	if h.provider.MaxUnauthorized > 0 && reply.Status != 0 && reply.Status < http.StatusInternalServerError && !reply.Refused {
-		k.guard = k.guard.Observe(reply.At, f.identity.token, reply.Status != http.StatusUnauthorized)
-	}
+	k.noteToken(a.identity.token, reply)
 	k.flying--
 	k.usedAt = max(k.usedAt, reply.At)
 	k.stir()
 	if h.link.isUp() {
-		return h.link.tell(f, reply)
+		return h.link.tell(a, reply)
 	}
-	h.link.touch(k, reply.At, true)
-	f.enter(reply, after)
+	h.link.touch(k, reply.At)
+	h.link.reportOutage()
+	a.enter(reply, after)
 	if len(h.stirred) > 0 {
 		s.dispatch(h, s.clock.now())
 	}
 	return nil
 }
 
+// noteToken tells the key's guard whether a reply accepts the token, if it says.
+func (k *key) noteToken(token uint64, reply *ledger.Reply) {
+	if k.host.provider.MaxUnauthorized > 0 && reply.Status != 0 && reply.Status < http.StatusInternalServerError && !reply.Refused {
+		k.guard = k.guard.Observe(reply.At, token, reply.Status != http.StatusUnauthorized)
+	}
+}
+
 // enter writes a reply in the books, and if it is a failure, sets its aftermath.
-func (f *flight) enter(reply *ledger.Reply, after *aftermath) {
-	h, books := f.key.host, f.key.books()
+func (a *attempt) enter(reply *ledger.Reply, after *aftermath) {
+	h, books := a.key.host, a.key.books()
 	now := reply.At + h.skew
-	refusal := books.Settle(now, &f.request, &f.ticket, reply)
-	if reply.Failed() && !f.request.SlotOnly {
+	refusal := books.Settle(now, &a.request, &a.ticket, reply)
+	if reply.Failed() && !a.request.SlotOnly {
 		h.localize(&refusal)
-		*after = aftermath{refusal, max(refusal.Until, h.local(books.ClearAt(now, f.request)))}
+		*after = aftermath{refusal, max(refusal.Until, h.local(books.ClearAt(now, a.request)))}
 	}
 }

@@ -208,3 +208,35 @@ func TestNoRequestIsLostWhileKeysAreSweptAndRead(t *testing.T) {
 		c.wantIdle()
 	})
 }
+
+func TestHoldWithQuotaToSpare(t *testing.T) {
+	for _, host := range []string{"api.test", "other.test"} {
+		runInBubble(t, "Hosts is "+host, func(t *testing.T) {
+			lanes := client.Provider{Lanes: []client.Lane{{Name: "reports", Max: 2}}}
+			c := newCaller(t, client.Config{Base: counted(5000, 4990, 3000), Hosts: []string{host}, Provider: lanes})
+			c.warmUp()
+			_, release, err := c.Hold(newRequest(t.Context(), http.MethodGet, "k", "/items", nil), "reports")
+			if err != nil {
+				t.Fatal(err)
+			}
+			c.warmUp()
+			release()
+			c.wantIdle()
+		})
+	}
+}
+
+func TestARetryIsEnteredUnderAKeyThatWasForgottenAndMadeAgain(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		usual := counted(5000, 4990, 3000)
+		api := newScript(answerWith(503, "Retry-After", "300"), usual, usual, usual, answerWith(429, "Retry-After", "30"), usual)
+		c := newCaller(t, client.Config{Base: api})
+		done := c.start(t.Context(), "k", "/items")
+		time.Sleep(290 * time.Second)
+		c.warmUp()
+		wantEqual(t, "error", (<-done).err, nil)
+		sent := api.sent()
+		wantBetween(t, "the wait after the 429", sent[5].at-sent[4].at, 30*time.Second, 31*time.Second)
+		c.wantIdle()
+	})
+}

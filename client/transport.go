@@ -66,9 +66,9 @@ type call struct {
 	options  *options
 	provider *Provider
 
-	// The latest attempt. flying is set from when it is let through until it is settled.
-	flight
-	flying    bool
+	// The latest attempt. unsettled is set from when it is let through until its reply is entered.
+	attempt
+	unsettled bool
 	reply     ledger.Reply
 	aftermath aftermath
 
@@ -90,7 +90,7 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	if err := c.identify(); err != nil {
 		return nil, err
 	}
-	c.attempt()
+	c.try()
 	if c.again {
 		c.retry()
 	}
@@ -99,8 +99,8 @@ func (t *Transport) RoundTrip(req *http.Request) (*http.Response, error) {
 	return resp, c.err
 }
 
-// attempt sends the request once, if it is admitted.
-func (c *call) attempt() {
+// try sends the request once, if it is admitted.
+func (c *call) try() {
 	c.again = false
 	if err := c.admit(); err != nil {
 		c.giveUp(err)
@@ -114,8 +114,8 @@ func (c *call) attempt() {
 
 // finish frees whatever the call still holds, which after a panic can be anything.
 func (c *call) finish() {
-	if c.flying {
-		c.scheduler.lose(&c.flight)
+	if c.unsettled {
+		c.scheduler.settleLost(&c.attempt)
 	}
 	if c.attempts == 0 && c.req.Body != nil {
 		c.req.Body.Close()

@@ -53,7 +53,7 @@ func takeBatch[T any](list *[]T) []T {
 func newUpdate(l *link, now ledger.Time) *update {
 	telling, asking := takeBatch(&l.telling), takeBatch(&l.asking)
 	for _, m := range telling {
-		m.flight.key.stir()
+		m.attempt.key.stir()
 	}
 	for range maxBatch {
 		w := l.h.next(now)
@@ -68,7 +68,7 @@ func newUpdate(l *link, now ledger.Time) *update {
 	u := &update{link: l, telling: telling, asking: asking}
 	slices.SortFunc(u.asking, (*waiter).compare)
 	for _, m := range u.telling {
-		u.includeAll(m.flight.key)
+		u.includeAll(m.attempt.key)
 	}
 	for _, w := range u.asking {
 		u.includeAll(w.key)

@@ -19,10 +19,10 @@ const (
 	gone                  // abandoned by its call
 )
 
-// A waiter is a flight that has asked the scheduler to let it go.
+// A waiter is an attempt that has asked the scheduler to let it go.
 type waiter struct {
 	// The call sets these before it arrives.
-	flight
+	attempt
 	origin   *http.Request
 	hold     *hold
 	isRetry  bool

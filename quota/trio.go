@@ -29,7 +29,8 @@ func appendTrios(trios []trio, fields []*field) []trio {
 		if last == nil || f.group != last.group {
 			trios = append(trios, trio{})
 		}
-		if last = f; !trios[len(trios)-1].add(f) {
+		last = f
+		if !trios[len(trios)-1].add(f) {
 			return trios[:0]
 		}
 	}

@@ -11,4 +11,6 @@
 // counter has windows, and each thing that has to be estimated about them (when
 // a window resets, how it refills, who else draws on it, a pace where the
 // headers show no limit) is a small type in a file of its own.
+//
+// While there is quota to spare, the books hand their work to a [Pass].
 package ledger

@@ -15,7 +15,7 @@ const (
 	mostCredit  = math.MaxInt16 / 4
 	// watchedShare is the part of a window that no pass reaches into: the tail,
 	// and the counts from which a [Refill] is learned.
-	watchedShare = 0.25
+	watchedShare = max(tailShare, 1.0/drainedPart)
 )
 
 // A Credit is how many requests may go without the books hearing of them, and until when.
@@ -61,7 +61,7 @@ func (b *Books) Issue(p *Pass, r *Request, credit Credit) {
 		done: serial(c.Done), sentAt: c.SentAt, doneAt: c.DoneAt, rate: c.Rate, route: c.Route,
 	}
 	t := terms{
-		counter: c.Name, stated: r.Counter, oneRoute: account.Routes != nil || account.Lanes != nil,
+		counter: c.Name, asked: r.Counter, oneRoute: account.Routes != nil || account.Lanes != nil,
 		background: c.BackgroundAt != 0, windows: len(c.Windows),
 	}
 	for i := range c.Windows {
@@ -108,6 +108,9 @@ func (l *Ledger) budgetCredit(now Time, b *quota.Budget, reserve float64) Credit
 	return credit
 }
 
+// shareOf returns the most that a reserve of this share can be.
+func shareOf(limit int, share float64) int { return int(math.Ceil(share * float64(limit))) }
+
 func (w *Window) mark(credit, flying int) mark {
 	least := max(w.Others.Floor, w.Said-int(w.Doubt)-flying) - credit
 	m := mark{least: least, above: int32(w.Said - least), hi: w.Reset.Hi, spread: math.MaxInt32}
@@ -117,6 +120,7 @@ func (w *Window) mark(credit, flying int) mark {
 
 func (w *Window) terms(rules *Rules) windowTerms {
 	t := windowTerms{name: w.Name, limit: w.Limit, rounding: w.Rounding}
+	// Only whole seconds are ever constant, and other values would keep keys from sharing terms.
 	if w.Reset.known() && w.Reset.First%time.Second == 0 && w.Rounding != Late && !rules.Fixed {
 		t.constant = w.Reset.First
 	}
@@ -141,7 +145,7 @@ func (b *Books) Redeem(p *Pass, owner Owner) (flying int) {
 		w, m := &c.Windows[i], &p.marks[i]
 		w.Others.sent(ended + flying)
 		if ended > 0 {
-			w.Said, w.At, w.Reset.Lo = m.said(), p.doneAt, max(w.Reset.Lo, m.lo())
+			w.Said, w.At, w.Reset.Lo = m.count(), p.doneAt, max(w.Reset.Lo, m.lo())
 			w.Reset.spend(p.doneAt, ended, w.Limit-w.Said)
 			w.Others.explain(ended, w.Said-int(w.Doubt)-account.Flights.on(c.Name))
 		}

@@ -42,7 +42,8 @@ func (o *Others) observe(r *reading, last Time) {
 	if r.Unit != quota.Requests {
 		return
 	}
-	if o.explain(1, r.left-r.flying-r.overlap); r.left >= o.Floor {
+	o.explain(1, r.left-r.flying-r.overlap)
+	if r.left >= o.Floor {
 		return
 	}
 	// What they took while we sent nothing does not race with our requests.

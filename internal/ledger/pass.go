@@ -1,7 +1,6 @@
 package ledger
 
 import (
-	"math"
 	"time"
 	"unique"
 
@@ -19,7 +18,8 @@ const (
 // learn. It lets requests through on credit, and adds up the replies that only
 // confirm the count. Whatever it declines goes to the books, once they have
 // redeemed it. They are then left with the count, the reset and the spending that
-// they would have had without it.
+// they would have had without it. Only a doubt can last longer, and hide a request
+// or two by another consumer.
 //
 // The zero Pass declines everything. See [Books.Issue] and [Books.Redeem].
 type Pass struct {
@@ -42,8 +42,8 @@ type Pass struct {
 // terms are what requests and replies must be like. Keys share them.
 type terms struct {
 	counter string
-	// stated is the counter as requests name it, if they do.
-	stated string
+	// asked is the counter as requests name it, if they do.
+	asked string
 	// oneRoute is set where another route may mean another counter or a lane.
 	oneRoute bool
 	// background is set once the books know that Background calls are running.
@@ -52,12 +52,14 @@ type terms struct {
 	window     [passWindows]windowTerms
 }
 
+func (t *terms) cover(r *Request) bool { return r.Lane == "" && !r.SlotOnly && r.Counter == t.asked }
+
 type windowTerms struct {
 	name     string
 	limit    int
 	rounding Rounding
 	// constant is the delay that a server may repeat without meaning a later
-	// reset, or zero. See [Reset.narrow].
+	// reset, or zero.
 	constant time.Duration
 }
 
@@ -72,7 +74,7 @@ type mark struct {
 	hi     Time
 }
 
-func (m *mark) said() int { return m.least + int(m.above) }
+func (m *mark) count() int { return m.least + int(m.above) }
 
 func (m *mark) narrow(lo Time) {
 	m.spread = int32(min((m.hi.Sub(lo)+time.Millisecond-1)/time.Millisecond, time.Duration(m.spread)))
@@ -86,14 +88,15 @@ func (p *Pass) Take(now Time, r *Request, t *Ticket) bool {
 		return false
 	}
 	terms := p.terms.Value()
-	slot := p.slotFor(r, &terms)
-	if slot < 0 || r.Background && !terms.background {
+	route, hasRoom := p.placeOf(r.Route, terms.oneRoute)
+	if !hasRoom || !terms.cover(r) || r.Background && !terms.background {
 		return false
 	}
 	t.fill(now, r)
 	t.Counter, t.done = terms.counter, p.done
 	p.credit--
-	p.fly(slot, r, 1)
+	p.routes[route] = r.Route.Exact
+	p.changes[route]++
 	p.sentAt = max(p.sentAt, now)
 	return true
 }
@@ -105,15 +108,15 @@ func (p *Pass) Settle(r *Request, t *Ticket, reply *Reply) bool {
 	if !p.isValid(reply.At) || reply.Failed() || t.probe || t.scout || t.Lane != "" {
 		return false
 	}
-	terms := p.terms.Value()
-	slot, named := p.slotFor(r, &terms), reply.Report.Counter
-	if slot < 0 || t.Counter != terms.counter || named != "" && named != terms.counter {
+	terms, named := p.terms.Value(), reply.Report.Counter
+	route, hasRoom := p.placeOf(r.Route, terms.oneRoute)
+	if !hasRoom || !terms.cover(r) || t.Counter != terms.counter || named != "" && named != terms.counter {
 		return false
 	}
 	marks, seen := p.marks, 0
 	for i := range reply.Report.Windows {
 		if said := &reply.Report.Windows[i]; isCount(said) {
-			if seen == terms.windows || !p.confirms(&marks[seen], &terms.window[seen], said, t, reply.At) {
+			if seen == terms.windows || !p.advance(&marks[seen], &terms.window[seen], said, t, reply.At) {
 				return false
 			}
 			seen++
@@ -122,27 +125,30 @@ func (p *Pass) Settle(r *Request, t *Ticket, reply *Reply) bool {
 	if seen < terms.windows {
 		return false
 	}
-	p.marks, p.route = marks, r.Route.Exact
-	p.fly(slot, r, -1)
+	p.marks, p.route, p.routes[route] = marks, r.Route.Exact, r.Route.Exact
+	p.changes[route]--
 	p.rate = decayed(p.rate, reply.At.Sub(p.doneAt)) + 1
 	p.done, p.doneAt = p.done+1, max(p.doneAt, reply.At)
 	return true
 }
 
-// confirms moves a mark on to what a reply says, and reports whether that was to be expected.
-func (p *Pass) confirms(m *mark, w *windowTerms, said *quota.Window, t *Ticket, now Time) bool {
+// advance moves a mark on to what a reply says, unless that was not to be expected.
+func (p *Pass) advance(m *mark, w *windowTerms, said *quota.Window, t *Ticket, now Time) (expected bool) {
 	left := said.Remaining.N
 	if said.Name != w.name || said.Limit.N != w.limit || left < m.least+int(p.credit) {
 		return false // It is another window, or others draw on it.
 	}
 	lo, hi := resetBounds(&said.Reset, t.sent, now)
-	if w.rounding.tighten(&said.Reset, now, hi) < m.hi || lo > m.hi && (w.constant == 0 || said.Reset.In != w.constant) {
-		return false // The reset is sooner than we knew, or is another.
+	isSooner := w.rounding.tighten(&said.Reset, now, hi) < m.hi
+	isAnother := lo > m.hi && (w.constant == 0 || !repeats(&said.Reset, w.constant))
+	if isSooner || isAnother {
+		return false
 	}
-	if rise := left - m.said(); rise > 0 {
+	if rise := left - m.count(); rise > 0 {
 		return rise <= p.done.since(t.done) // Those that have ended since it was sent overtook it.
 	}
-	if m.above = int32(left - m.least); lo <= m.hi {
+	m.above = int32(left - m.least)
+	if lo <= m.hi {
 		m.narrow(lo)
 	}
 	return true
@@ -157,27 +163,15 @@ func (p *Pass) UsedAt() Time { return max(p.sentAt, p.doneAt) }
 // isValid also notices a clock that was set back.
 func (p *Pass) isValid(now Time) bool { return now < p.until && p.doneAt.Sub(now) <= clockStep }
 
-// slotFor returns where a request's route is counted, or -1 if the pass is not for it.
-func (p *Pass) slotFor(r *Request, terms *terms) int {
-	if r.Lane != "" || r.Counter != terms.stated {
-		return -1
-	}
-	free := -1
+// placeOf returns the index of a route in routes, or of a place that it can take.
+func (p *Pass) placeOf(r Route, oneRoute bool) (place int, ok bool) {
 	for i, route := range p.routes {
-		if route == r.Route.Exact {
-			return i
+		if route == r.Exact {
+			return i, true
 		}
-		if p.changes[i] == 0 && !terms.oneRoute {
-			free = i
+		if p.changes[i] == 0 && !oneRoute {
+			place, ok = i, true
 		}
 	}
-	return free
+	return place, ok
 }
-
-func (p *Pass) fly(slot int, r *Request, n int16) {
-	p.routes[slot] = r.Route.Exact
-	p.changes[slot] += n
-}
-
-// never is later than any reset.
-const never = Time(math.MaxInt64)

@@ -6,6 +6,9 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
+// A window with no more than one part in drainedPart left is nearly empty.
+const drainedPart = 5
+
 // A Refill is what we know of quota that comes back before the reset. Without
 // it an empty window is waited out, which is safe under every algorithm.
 type Refill struct {
@@ -84,7 +87,7 @@ func (f *Refill) see(w *Window, r *reading) {
 		f.WhenFull = 0 // A bucket would need less time than that for each request.
 	case r.opens(), f.WhenFull != 0 && missing <= w.Limit/3:
 		f.WhenFull = max(f.WhenFull, r.Reset.In+r.Reset.Step)
-	case f.WhenFull != 0 && r.left <= w.Limit/5 && r.Reset.In >= f.WhenFull:
+	case f.WhenFull != 0 && r.left <= w.Limit/drainedPart && r.Reset.In >= f.WhenFull:
 		// Its reset moves with each request, and never by a whole window at once.
 		taken := max(0, w.Said-r.left) + 1 + r.overlap
 		f.WhenFull = 0

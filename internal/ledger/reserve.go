@@ -31,9 +31,6 @@ func (r reserve) at(now Time) int {
 	return max(0, min(int(math.Ceil(size)), r.limit-1))
 }
 
-// shareOf returns the most that a reserve of this share can be.
-func shareOf(limit int, share float64) int { return int(math.Ceil(share * float64(limit))) }
-
 // fallsBelow returns when the reserve will be smaller than n, or zero if it never will.
 func (r reserve) fallsBelow(n int) Time {
 	if r.gone == 0 {

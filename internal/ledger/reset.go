@@ -1,6 +1,10 @@
 package ledger
 
-import "time"
+import (
+	"time"
+
+	"github.com/headroom/headroom/quota"
+)
 
 // A Reset is what we know of when a window ends. Servers round either way, so
 // each reply gives only an interval, and a window's replies narrow it.
@@ -123,10 +127,13 @@ func (s *Reset) narrow(r *reading, trustConstant bool) {
 	case r.hi == 0:
 	case r.lo <= s.Hi && r.hi >= s.Lo:
 		s.Lo, s.Hi = max(s.Lo, r.lo), min(s.Hi, r.hi)
-	case !trustConstant || !s.known() || (r.Reset.In-s.First).Abs() >= r.Reset.Step:
+	case !trustConstant || !s.known() || !repeats(&r.Reset, s.First):
 		s.move(r)
 	}
 }
+
+// repeats reports whether a delay is the same as the first, as far as it can tell.
+func repeats(d *quota.Delay, first time.Duration) bool { return (d.In - first).Abs() < d.Step }
 
 // widen takes a reading that may be of this reset or of a later one.
 func (s *Reset) widen(r *reading) {

@@ -1,6 +1,9 @@
 package ledger
 
-import "time"
+import (
+	"math"
+	"time"
+)
 
 const day = 24 * time.Hour
 
@@ -8,6 +11,9 @@ const day = 24 * time.Hour
 // monotonic clock it means the same to every process, and it runs on while a
 // machine is suspended. Zero is "no time".
 type Time int64
+
+// never is later than any reset.
+const never = Time(math.MaxInt64)
 
 // At converts t.
 func At(t time.Time) Time { return Time(t.UnixNano()) }
