@@ -9,7 +9,7 @@ import (
 // needs scheduler.mu.
 //
 // Among 100,000 keys most of a call's cost is waiting for memory. This table
-// takes one trip there, where a map takes two and a sync.Map four. It can be so
+// takes one trip there, where the standard maps take two or more. It can be so
 // plain because an id is already a hash, and a cell is never emptied.
 type passTable struct {
 	cells atomic.Pointer[passCells]
