@@ -1,7 +1,9 @@
 package client_test
 
 import (
+	"context"
 	"strconv"
+	"sync"
 	"sync/atomic"
 	"testing"
 	"time"
@@ -39,6 +41,44 @@ func TestUsersSeeNoDelayBesideABackfill(t *testing.T) {
 			wantBetween(t, "served in five minutes", api.Counts().Served, 5*tt.limit*97/100, 5*tt.limit)
 			wantEqual(t, "failed", <-failed, 0)
 			wantEqual(t, "refused", api.Counts().Refused, 0)
+		})
+	}
+}
+
+// A reset in whole seconds can come a second or two after it might have, and
+// users keep coming in that time.
+func TestBusyUsersAreServedUpToTheReset(t *testing.T) {
+	const limit, window, windows = 3000, 30 * time.Second, 3
+	for name, server := range map[string]quotatest.Config{
+		"seconds":      {},
+		"rounded down": {RoundDown: true},
+		"epoch":        {Headers: quotatest.EpochHeaders},
+		"from first":   {Algorithm: quotatest.FixedFromFirst},
+	} {
+		runInBubble(t, name, func(t *testing.T) {
+			server.Limit, server.Window, server.Latency = limit, window, 20*time.Millisecond
+			api := quotatest.New(server)
+			c := newCaller(t, client.Config{Base: api})
+			ctx, stop := context.WithTimeout(t.Context(), time.Hour)
+			var wg sync.WaitGroup
+			wg.Go(func() { c.export(client.Background(ctx), 32, (windows+1)*limit, "k") })
+
+			var delayed atomic.Int64
+			const users = windows * limit / 10
+			for range users {
+				wg.Go(func() {
+					if c.mustGet(t.Context(), "k", "/users") > 100*time.Millisecond {
+						delayed.Add(1)
+					}
+				})
+				time.Sleep(windows * window / users)
+			}
+			counts := api.Counts()
+			stop()
+			wg.Wait()
+			wantBetween(t, "users delayed", delayed.Load(), 0, users/200)
+			wantBetween(t, "served", counts.Served, windows*limit*99/100, windows*limit)
+			wantEqual(t, "refused", counts.Refused, 0)
 		})
 	}
 }

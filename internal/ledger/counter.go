@@ -107,6 +107,7 @@ func (c *Counter) take(now Time, r *Request, l *Ledger, t *Ticket) {
 		t.scout = t.scout || w.Said == 0 && w.isSpent(now)
 		t.dripped = t.dripped || w.Known && w.Said-int(w.Doubt) <= flying && w.left(now) > flying
 		w.Others.sent(1)
+		w.Ordinary += int32(oneIf(!r.Background))
 	}
 	c.SentAt = now
 	if r.Background {

@@ -144,6 +144,7 @@ func (b *Books) Redeem(p *Pass, owner Owner) (flying int) {
 	for i := range c.Windows {
 		w, m := &c.Windows[i], &p.marks[i]
 		w.Others.sent(ended + flying)
+		w.Ordinary += int32(p.ordinary)
 		if ended > 0 {
 			w.Said, w.At, w.Reset.Lo = m.count(), p.doneAt, max(w.Reset.Lo, m.lo())
 			w.Reset.spend(p.doneAt, ended, w.Limit-w.Said)

@@ -64,6 +64,7 @@ func (w *Window) set(r *reading, doubt int) {
 func (w *Window) open(r *reading, doubt int) {
 	if w.Known {
 		w.Reset.close(min(r.now, w.Reset.Hi))
+		w.Ordinary = 0
 	}
 	w.Known, w.Unit, w.Limit, w.Unauthorized = true, r.Unit, max(0, r.Limit.N), 0
 	w.Others.open(r, w.Refill.Kind)

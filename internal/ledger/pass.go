@@ -27,6 +27,8 @@ type Pass struct {
 	// Before until, credit more requests may go.
 	until  Time
 	credit int16
+	// ordinary is how many have gone that were not Background.
+	ordinary int16
 	// These stand for the counter's fields of the same names.
 	done           serial
 	sentAt, doneAt Time
@@ -95,6 +97,7 @@ func (p *Pass) Take(now Time, r *Request, t *Ticket) bool {
 	t.fill(now, r)
 	t.Counter, t.done = terms.counter, p.done
 	p.credit--
+	p.ordinary += int16(oneIf(!r.Background))
 	p.routes[route] = r.Route.Exact
 	p.changes[route]++
 	p.sentAt = max(p.sentAt, now)

@@ -145,7 +145,7 @@ func agrees(got, want *ledger.Ledger) bool {
 // windowAgrees lets a pass keep a doubt for longer, take a stranger's request for
 // one in doubt, and place a reset a millisecond less exactly.
 func windowAgrees(g, w ledger.Window) bool {
-	return g.Known == w.Known && g.Limit == w.Limit && g.Said == w.Said && g.Doubt >= w.Doubt && g.Others.SeenAt <= w.Others.SeenAt &&
+	return g.Known == w.Known && g.Limit == w.Limit && g.Said == w.Said && g.Ordinary == w.Ordinary && g.Doubt >= w.Doubt && g.Others.SeenAt <= w.Others.SeenAt &&
 		g.Refill.Kind == w.Refill.Kind && g.Reset.Spent == w.Reset.Spent && g.Reset.Hi == w.Reset.Hi &&
 		g.Reset.Lo <= w.Reset.Lo && w.Reset.Lo.Sub(g.Reset.Lo) <= time.Millisecond
 }

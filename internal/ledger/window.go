@@ -25,9 +25,11 @@ type Window struct {
 	// Doubt is how many requests have ended that Said may not include.
 	Doubt int32 `json:"doubt,omitzero"`
 	// Unauthorized is how many requests in this window got a 401.
-	Unauthorized int32      `json:"unauthorized,omitzero"`
-	Known        bool       `json:"known,omitzero"`
-	Unit         quota.Unit `json:"unit,omitzero"`
+	Unauthorized int32 `json:"unauthorized,omitzero"`
+	// Ordinary is how many requests in it were not Background.
+	Ordinary int32      `json:"ordinary,omitzero"`
+	Known    bool       `json:"known,omitzero"`
+	Unit     quota.Unit `json:"unit,omitzero"`
 
 	Rounding Rounding `json:"rounding,omitzero"`
 	Reset    Reset    `json:"reset,omitzero"`
@@ -69,7 +71,7 @@ func (w *Window) lapse() Time {
 	}
 	w.Reset.close(w.end())
 	w.Refill.WhenFull = 0
-	w.Known, w.Said, w.Doubt, w.Unauthorized = false, 0, 0, 0
+	w.Known, w.Said, w.Doubt, w.Unauthorized, w.Ordinary = false, 0, 0, 0, 0
 	return w.Reset.Ended
 }
 
