@@ -2,6 +2,7 @@ package fleettest_test
 
 import (
 	"context"
+	"sync"
 	"testing"
 	"time"
 
@@ -79,6 +80,33 @@ func TestSlotsGoRoundTheFleet(t *testing.T) {
 		time.Sleep(time.Second)
 		expectBetween(f, "a user's call beside another process's batch job", timed(func() { all[1].spend(1) }), 0, 2*time.Second)
 	})
+}
+
+// Each process has its place in line from a call that is older than the other's
+// remaining one, and has gone.
+func TestProcessesDoNotWaitForEachOthersCancelledCalls(t *testing.T) {
+	for name, tt := range map[string]struct {
+		config client.Config
+		ctx    context.Context
+	}{
+		"lane":          {client.Config{Provider: oneSlot}, inReport},
+		"MaxConcurrent": {client.Config{EachKey: quota.Budget{MaxConcurrent: 1}}, context.Background()},
+	} {
+		t.Run(name, func(t *testing.T) {
+			const latency = 10 * time.Second
+			inFleet(t, quotatest.Config{Limit: 100000, Latency: latency}, tt.config, func(f *fleet) {
+				all := f.startAll(3, nearby)
+				early, cancel := context.WithCancel(tt.ctx)
+				var wg sync.WaitGroup
+				for i, ctx := range []context.Context{tt.ctx, early, early, tt.ctx, tt.ctx} {
+					wg.Go(func() { expect(f, "failed", all[[]int{0, 1, 2, 1, 2}[i]].get(ctx) != nil, ctx == early) })
+					time.Sleep(time.Second)
+				}
+				cancel()
+				expectBetween(f, "time for the rest", timed(wg.Wait), 2*latency, 3*latency)
+			})
+		})
+	}
 }
 
 func TestAWaitForASlotIsQuiet(t *testing.T) {

@@ -28,14 +28,14 @@ func (t *Turn) isOf(r *Request, lane string) bool {
 	return t.Owner == r.Owner && t.Lane == lane && t.Background == r.Background
 }
 
-func (t *Turn) isAheadOf(r *Request, lane string) bool {
-	if t.Owner == r.Owner || t.Lane != lane {
+func (t *Turn) isAheadOf(other *Turn) bool {
+	if t.Owner == other.Owner || t.Lane != other.Lane {
 		return false
 	}
-	if t.Background != r.Background {
-		return r.Background
+	if t.Background != other.Background {
+		return other.Background
 	}
-	return t.Since.Add(turnSlack) < r.Since
+	return t.Since.Add(turnSlack) < other.Since
 }
 
 // free returns how many slots the request could take, of a lane or, with no name,
@@ -51,16 +51,22 @@ func (l *Ledger) free(now Time, r *Request, lane string, size int, inUse func(*F
 		return min(free, max(1, size/m.sharers())-own)
 	}
 	m.Turns = slices.DeleteFunc(m.Turns, func(t Turn) bool { return t.Until <= now })
-	for i := range m.Turns {
-		free -= oneIf(m.Turns[i].isAheadOf(r, lane))
+	own := slices.IndexFunc(m.Turns, func(t Turn) bool { return t.isOf(r, lane) })
+	turn := Turn{r.Owner, lane, r.Background, r.Since, now.Add(turnLife)}
+	if own >= 0 {
+		// The request that took the turn may have gone. Were the rest judged by
+		// their own age, two processes could each wait for the other.
+		turn.Since = min(turn.Since, m.Turns[own].Since)
 	}
-	if free <= 0 && r.Since != 0 {
-		i := slices.IndexFunc(m.Turns, func(t Turn) bool { return t.isOf(r, lane) })
-		if i < 0 {
-			m.Turns = append(m.Turns, Turn{r.Owner, lane, r.Background, r.Since, now.Add(turnLife)})
-		} else if m.Turns[i].Until.Sub(now) < turnLife*2/3 {
-			m.Turns[i].Until = now.Add(turnLife)
-		}
+	for i := range m.Turns {
+		free -= oneIf(m.Turns[i].isAheadOf(&turn))
+	}
+	switch {
+	case free > 0 || r.Since == 0:
+	case own < 0:
+		m.Turns = append(m.Turns, turn)
+	case m.Turns[own].Until.Sub(now) < turnLife*2/3:
+		m.Turns[own] = turn
 	}
 	return free
 }

@@ -27,6 +27,7 @@ func (r *run) checkCalls() {
 	for _, res := range r.results {
 		r.checkRetries(res)
 		r.checkDuration(res)
+		r.checkSlotsWereInUse(res)
 		if open := res.bodies.Load(); open != 0 {
 			r.failf("call %d left %d bodies open", res.id, open)
 		}
@@ -84,6 +85,20 @@ func (r *run) checkDuration(res *result) {
 	}
 	if took > most {
 		r.failf("call %d waited %v, and may wait %v", res.id, took, most)
+	}
+}
+
+// checkSlotsWereInUse checks that a call did not give up on a slot that stood free.
+func (r *run) checkSlotsWereInUse(res *result) {
+	limit, ok := errors.AsType[*quota.LimitError](res.err)
+	if !ok || limit.Reason != quota.ReasonLane && (limit.Reason != quota.ReasonBudget || limit.Window != "concurrent") {
+		return
+	}
+	since := res.ended.Add(-time.Minute) // That outlasts any lease.
+	isRecent := func(s span) bool { return s.to.After(since) && !s.from.After(res.ended) }
+	if res.began.Before(since) && !slices.ContainsFunc(r.attempts, func(a *attempt) bool { return isRecent(a.span) }) &&
+		!slices.ContainsFunc(r.results, func(other *result) bool { return isRecent(other.held) }) {
+		r.failf("call %d gave up on a slot when none had been used for a minute", res.id)
 	}
 }
 
