@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"net/http"
 	"strings"
 	"testing"
 	"time"
@@ -155,5 +156,22 @@ func TestCallThatIsNotSentSpendsNoBudget(t *testing.T) {
 		job := client.WithMaxRequests(t.Context(), 2)
 		wantEqual(t, "failed", c.export(client.WithMaxWait(job, 0), 1, 10, "k"), 9)
 		c.mustGet(job, "k", "/")
+	})
+}
+
+// A failure is entered some time after it arrived, here because a hook is slow.
+func TestPerSecondHoldsWhenFailuresAreEnteredLate(t *testing.T) {
+	inBubble(t, func(t *testing.T) {
+		api := newScript(answerWith(http.StatusOK), answerWith(http.StatusNotFound))
+		slowly := client.Provider{Read: func(resp *http.Response, _ *quota.Report) {
+			if resp.StatusCode != http.StatusOK {
+				time.Sleep(1100 * time.Millisecond)
+			}
+		}}
+		c := newCaller(t, client.Config{Base: api, Provider: slowly, Budget: quota.Budget{PerSecond: 1}})
+		c.export(t.Context(), 4, 8, "k")
+		for i, request := range api.sent() {
+			wantEqual(t, "the time of a request", request.at, time.Duration(i)*time.Second)
+		}
 	})
 }

@@ -75,7 +75,7 @@ type message struct {
 	entered chan struct{}
 }
 
-func (m *message) enter() { m.attempt.enter(&m.reply, &m.aftermath) }
+func (m *message) enter(s *scheduler) { s.enter(&m.attempt, &m.reply, &m.aftermath) }
 
 func (m *message) confirm() {
 	if m.entered != nil {

@@ -46,7 +46,7 @@ func (l *link) fail(u *update, err error) {
 		if m.entered != nil { // A program may close its store once its last call has returned.
 			l.reportOutage()
 		}
-		m.enter()
+		m.enter(s)
 		m.confirm()
 	}
 	for _, w := range asking {

@@ -81,7 +81,7 @@ func (s *scheduler) land(a *attempt, reply *ledger.Reply, after *aftermath) *mes
 	}
 	h.link.touch(k, reply.At)
 	h.link.reportOutage()
-	a.enter(reply, after)
+	s.enter(a, reply, after)
 	if len(h.stirred) > 0 {
 		s.dispatch(h, s.clock.now())
 	}
@@ -96,12 +96,14 @@ func (k *key) noteToken(token uint64, reply *ledger.Reply) {
 }
 
 // enter writes a reply in the books, and if it is a failure, sets its aftermath.
-func (a *attempt) enter(reply *ledger.Reply, after *aftermath) {
+func (s *scheduler) enter(a *attempt, reply *ledger.Reply, after *aftermath) {
 	h, books := a.key.host, a.key.books()
-	now := reply.At + h.skew
-	refusal := books.Settle(now, &a.request, &a.ticket, reply)
+	refusal := books.Settle(reply.At+h.skew, &a.request, &a.ticket, reply)
 	if reply.Failed() && !a.request.SlotOnly {
+		// Asked as of the reply, the books would take what has been sent since
+		// for a sign that the clock was set back.
+		clearAt := books.ClearAt(s.clock.now()+h.skew, a.request)
 		h.localize(&refusal)
-		*after = aftermath{refusal, max(refusal.Until, h.local(books.ClearAt(now, a.request)))}
+		*after = aftermath{refusal, max(refusal.Until, h.local(clearAt))}
 	}
 }

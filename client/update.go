@@ -117,7 +117,7 @@ func (u *update) change(storeNow time.Time, records []quota.Record) error {
 		r.Renew(now+u.h.skew, u.s.owner)
 	}
 	for _, m := range u.telling {
-		m.enter()
+		m.enter(u.s)
 	}
 	for _, w := range u.asking {
 		u.judge(w, now)

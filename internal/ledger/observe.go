@@ -41,6 +41,8 @@ func (w *Window) enter(r *reading) (fits bool) {
 		w.open(r, r.overlap)
 	case reset.isBefore(r) && !reset.isAhead(r.now):
 		w.open(r, int(w.Doubt)) // The server counted it after all that we have seen.
+	case reset.isJustBefore(r) && !reset.isAhead(r.now) && r.opens() && r.overlap > 0 && w.Rounding != Up:
+		w.open(r, r.overlap)
 	case reset.isAfter(r) && r.overlap > 0:
 		return r.left >= w.Said // It was overtaken, unless it has less left.
 	case r.fixed && reset.isAhead(r.now) && (reset.isAfter(r) || reset.isBefore(r)):

@@ -85,6 +85,8 @@ func (f *Refill) see(w *Window, r *reading) {
 		f.become(Bucket) // Some has come back, and sooner than any window could end.
 	case !r.opens() && (r.Reset.In-r.Reset.Step)/time.Duration(max(missing, 1)) > f.WhenFull:
 		f.WhenFull = 0 // A bucket would need less time than that for each request.
+	case !r.opens() && r.overlap > 0 && r.left >= w.Said && w.Reset.isBefore(r):
+		f.WhenFull = 0 // Its reset would not leap while its count stood still.
 	case r.opens(), f.WhenFull != 0 && missing <= w.Limit/3:
 		f.WhenFull = max(f.WhenFull, r.Reset.In+r.Reset.Step)
 	case f.WhenFull != 0 && r.left <= w.Limit/drainedPart && r.Reset.In >= f.WhenFull:

@@ -47,6 +47,13 @@ func (s *Reset) isAhead(now Time) bool { return now < s.Lo }
 func (s *Reset) isBefore(r *reading) bool { return r.hi != 0 && s.known() && s.Hi < r.lo }
 func (s *Reset) isAfter(r *reading) bool  { return r.hi != 0 && s.Lo > r.hi }
 
+// isJustBefore reports whether it is another than the one that a reading gives in
+// seconds, though the two intervals touch. A server always rounds the same way,
+// so two readings of one reset overlap by a whole step.
+func (s *Reset) isJustBefore(r *reading) bool {
+	return r.hi != 0 && s.known() && !r.Reset.Absolute && s.Hi < r.lo.Add(r.Reset.Step)
+}
+
 // mayBeLast reports whether a reading may be of the window before this one.
 func (s *Reset) mayBeLast(r *reading) bool { return r.ticket.sent < s.Ended && r.lo <= s.Ended }
 
@@ -77,6 +84,7 @@ func (s *Reset) open(r *reading, rounding *Rounding) {
 // bound takes the reading of a window that may have begun with our request. It
 // then lasts a whole number of seconds, and its reset leaves two to choose from.
 func (s *Reset) bound(r *reading, rounding *Rounding) {
+	earlier := s.Life
 	longer := r.Reset.In + time.Second
 	if r.Reset.Absolute {
 		longer = max(time.Second, r.secondsToInstant())
@@ -90,7 +98,9 @@ func (s *Reset) bound(r *reading, rounding *Rounding) {
 			rounding.judgeInstant(s, r)
 		}
 	}
-	if *rounding == Up && shorter > 0 {
+	// A window that opens right on a second has nothing to round.
+	mayBeExact := r.Reset.Absolute && isFromDate(&r.Reset) && shorter != earlier
+	if *rounding == Up && shorter > 0 && !mayBeExact {
 		s.Life, s.Due = shorter, r.now.Add(shorter)
 	}
 }
