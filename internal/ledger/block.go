@@ -110,7 +110,12 @@ func (c *Counter) blockEnd(o *outcome, spent *Window) (until, retryAt Time) {
 func (c *Counter) spentWindow(o *outcome) (spent *Window) {
 	for i := range o.Report.Windows {
 		said := &o.Report.Windows[i]
-		if w := c.window(said.Name); w != nil && isCount(said) && said.Remaining.N == 0 && (spent == nil || w.end() > spent.end()) {
+		w := c.window(said.Name)
+		if w == nil || !isCount(said) || said.Remaining.N > 0 {
+			continue
+		}
+		r := w.read(said, o)
+		if isLate := o.overlap > 0 && w.Reset.isAfter(&r); !isLate && (spent == nil || w.end() > spent.end()) {
 			spent = w
 		}
 	}

@@ -19,14 +19,15 @@ type reading struct {
 	lo, hi Time
 }
 
-func newReading(w *quota.Window, o *outcome) (r reading) {
-	r.outcome, r.Window, r.left = o, w, w.Remaining.N
-	r.lo, r.hi = resetBounds(&w.Reset, o.ticket.sent, o.now)
+func (w *Window) read(said *quota.Window, o *outcome) (r reading) {
+	r.outcome, r.Window, r.left = o, said, said.Remaining.N
+	r.lo, r.hi = resetBounds(&said.Reset, o.ticket.sent, o.now, w.Reset.Span)
 	return r
 }
 
-// resetBounds returns between when and when a reset lies, or zeros if it is unknown.
-func resetBounds(d *quota.Delay, sent, received Time) (lo, hi Time) {
+// resetBounds returns between when and when a reset lies, or zeros if it is
+// unknown. Its window lasts for span, at least.
+func resetBounds(d *quota.Delay, sent, received Time, span time.Duration) (lo, hi Time) {
 	if !d.Known {
 		return 0, 0
 	}
@@ -35,7 +36,7 @@ func resetBounds(d *quota.Delay, sent, received Time) (lo, hi Time) {
 	case !d.Absolute || d.Step != time.Second:
 	case isFromDate(d):
 		lo = lo.Add(-d.Step) // Date is rounded too.
-	case d.In > briefWindow+d.Step:
+	case d.In > briefWindow+d.Step || span > shortWindow:
 		// Clocks can differ by most of a second without Date showing it.
 		hi = received.Add(ceilSeconds(d.In) + d.Step)
 	default:

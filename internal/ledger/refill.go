@@ -85,8 +85,8 @@ func (f *Refill) see(w *Window, r *reading) {
 		f.become(Bucket) // Some has come back, and sooner than any window could end.
 	case !r.opens() && (r.Reset.In-r.Reset.Step)/time.Duration(max(missing, 1)) > f.WhenFull:
 		f.WhenFull = 0 // A bucket would need less time than that for each request.
-	case !r.opens() && r.overlap > 0 && r.left >= w.Said && w.Reset.isBefore(r):
-		f.WhenFull = 0 // Its reset would not leap while its count stood still.
+	case !r.opens() && w.rollsOver(r):
+		f.WhenFull = 0
 	case r.opens(), f.WhenFull != 0 && missing <= w.Limit/3:
 		f.WhenFull = max(f.WhenFull, r.Reset.In+r.Reset.Step)
 	case f.WhenFull != 0 && r.left <= w.Limit/drainedPart && r.Reset.In >= f.WhenFull:
@@ -97,6 +97,12 @@ func (f *Refill) see(w *Window, r *reading) {
 			f.become(Bucket)
 		}
 	}
+}
+
+// rollsOver reports whether a short reset has leapt in a moment while the count
+// stood still, which a bucket's does not.
+func (w *Window) rollsOver(r *reading) bool {
+	return r.left >= w.Said && r.ticket.sent.Sub(w.At) < time.Second && r.Reset.In <= shortWindow && w.Reset.isBefore(r)
 }
 
 // open looks at a window's first reading, before its reset is entered. If the

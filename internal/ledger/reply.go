@@ -142,7 +142,7 @@ func (c *Counter) count(o *outcome) (fits bool) {
 			c.Windows = append(slices.Grow(c.Windows, len(o.Report.Windows)-i), Window{Name: said.Name})
 			w = &c.Windows[len(c.Windows)-1]
 		}
-		r := newReading(said, o)
+		r := w.read(said, o)
 		fits = w.observe(&r) && fits
 		if o.Status == http.StatusUnauthorized {
 			w.Unauthorized++

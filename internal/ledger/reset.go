@@ -151,7 +151,7 @@ func (s *Reset) widen(r *reading) {
 		s.move(r)
 	}
 	s.Lo, s.Hi = max(s.Lo, r.lo), max(s.Hi, r.hi)
-	if r.lo >= s.Due {
+	if r.lo >= s.Due || r.Reset.In > s.Life { // The first reading may have been of a part of a window.
 		s.Due = 0
 	}
 }

@@ -58,6 +58,10 @@ func (c *Counter) isApart(o *outcome) bool {
 // copies of replies that once counted down.
 func (c *Counter) isReplayed(o *outcome) bool {
 	said := &o.Report.Windows[0]
-	r, w := newReading(said, o), c.window(said.Name)
-	return w != nil && (w.Reset.isBefore(&r) || !w.Known)
+	w := c.window(said.Name)
+	if w == nil {
+		return false
+	}
+	r := w.read(said, o)
+	return w.Reset.isBefore(&r) || !w.Known
 }
