@@ -233,3 +233,16 @@ func TestABucketIsFollowedWhenRepliesComeInAnyOrder(t *testing.T) {
 		})
 	}
 }
+
+func TestASecondsQuotaIsUsedWhenItsResetIsAnInstant(t *testing.T) {
+	for _, algorithm := range []quotatest.Algorithm{quotatest.FixedOnClock, quotatest.FixedFromFirst, quotatest.TokenBucket} {
+		runInBubble(t, fmt.Sprint(algorithm), func(t *testing.T) {
+			time.Sleep(370 * time.Millisecond)
+			refused, ratio := saturate(t, quotatest.Config{
+				Limit: 10, Window: time.Second, Algorithm: algorithm, Headers: quotatest.EpochHeaders, Latency: time.Millisecond, Jitter: time.Millisecond,
+			}, 30)
+			wantEqual(t, "refused", refused, 0)
+			wantBetween(t, "time", ratio, 0.9, 1.15)
+		})
+	}
+}

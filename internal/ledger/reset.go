@@ -151,7 +151,13 @@ func (s *Reset) widen(r *reading) {
 		s.move(r)
 	}
 	s.Lo, s.Hi = max(s.Lo, r.lo), max(s.Hi, r.hi)
-	if r.lo >= s.Due || r.Reset.In > s.Life { // The first reading may have been of a part of a window.
+	if r.lo >= s.Due || s.isOutlived(&r.Reset) {
 		s.Due = 0
 	}
+}
+
+// isOutlived reports whether a delay shows that Life came from only a part of a
+// window. The time to an instant can be a step too long.
+func (s *Reset) isOutlived(d *quota.Delay) bool {
+	return d.In > s.Life+d.Step*time.Duration(oneIf(d.Absolute))
 }
