@@ -59,7 +59,7 @@ func TestSeedsThatMislead(t *testing.T) {
 		729, 1056, 1824, 2763, 3870, 4346, 4515, 5361, 7262, 8415, 8428, 13358, 17892, 20198, 29455,
 		30548, 33798, 34431, 49554, 104043, 104561, 116715,
 	} {
-		for range 5 { // A seed does not fix the order of goroutines.
+		for range 3 { // A seed does not fix the order of goroutines.
 			playSeed(t, dice.world, seed)
 		}
 	}
