@@ -3,6 +3,7 @@ package client_test
 import (
 	"context"
 	"errors"
+	"fmt"
 	"net/http"
 	"strconv"
 	"strings"
@@ -276,14 +277,24 @@ func TestCancelledWaiterDoesNotHoldUpThoseBehindIt(t *testing.T) {
 }
 
 func TestWaitBehindAQueueThatCannotFitIsNotBegun(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		c := newCaller(t, client.Config{Base: answerWith(200), Budget: quota.Budget{PerSecond: 1}, MaxWait: 10 * time.Second})
-		inParallel(13, 13, func(int) {
-			if r := c.get(t.Context(), "k", "/"); r.err != nil && r.took > 0 {
-				t.Errorf("failed after waiting %v: %v", r.took, r.err)
-			}
-		})
-	})
+	for name, config := range map[string]client.Config{
+		"budget":        {Budget: quota.Budget{PerSecond: 1}},
+		"address limit": {Provider: client.Provider{PerSecond: 1}},
+	} {
+		for _, calls := range []int{13, 20} {
+			runInBubble(t, fmt.Sprint(name, " ", calls), func(t *testing.T) {
+				api := newScript(answerWith(200))
+				config.Base, config.MaxWait = api, 10*time.Second
+				c := newCaller(t, config)
+				inParallel(calls, calls, func(int) {
+					if r := c.get(t.Context(), "k", "/"); r.err != nil && r.took > 0 {
+						t.Errorf("failed after waiting %v: %v", r.took, r.err)
+					}
+				})
+				wantBetween(t, "requests", len(api.sent()), 10, 11)
+			})
+		}
+	}
 }
 
 func TestCauseOfACancellationIsKept(t *testing.T) {
@@ -313,17 +324,6 @@ func TestWaitersDoNotBounceBetweenTwoLimits(t *testing.T) {
 			wantBetween(t, "took", sinceStart(), 15*time.Second, 16*time.Second)
 		})
 	}
-}
-
-func TestAWaitForTheAddressLimitThatCannotFitIsNotBegun(t *testing.T) {
-	inBubble(t, func(t *testing.T) {
-		c := newCaller(t, client.Config{Base: answerWith(200), Provider: client.Provider{PerSecond: 1}, MaxWait: 10 * time.Second})
-		inParallel(20, 20, func(int) {
-			if r := c.get(t.Context(), "k", "/"); r.err != nil && r.took > 0 {
-				t.Errorf("failed after waiting %v: %v", r.took, r.err)
-			}
-		})
-	})
 }
 
 func TestTheTailOfALargeWindowIsShort(t *testing.T) {

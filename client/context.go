@@ -36,7 +36,7 @@ func with(ctx context.Context, set func(*options)) context.Context {
 }
 
 // Background marks calls as batch work. They go after other calls, and leave
-// them a reserve in each window, which shrinks to nothing as the reset nears.
+// them a reserve in each window, which shrinks as the reset nears.
 func Background(ctx context.Context) context.Context {
 	return with(ctx, func(o *options) { o.background = true })
 }

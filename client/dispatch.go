@@ -90,7 +90,9 @@ func (s *scheduler) apply(w *waiter, now ledger.Time) {
 		s.release(w, sending)
 		if w.abandoned {
 			w.state = gone
-			s.forfeit(&w.attempt, ledger.Reply{Unsent: true})
+			reply := s.noResponse()
+			reply.Unsent = true
+			s.forfeit(&w.attempt, reply)
 		}
 	case w.verdict.err != nil || w.abandoned || wait.Reason == quota.ReasonUnauthorized || !w.canWait(now, wait):
 		s.reject(w, *wait)

@@ -22,8 +22,7 @@ type hold struct {
 // would, but does not send it: req only says which host and key the slot is for.
 //
 // Calls under the returned context use that slot, though another Hold takes its
-// own. Call release when the work is
-// done; calling it again does nothing.
+// own. Call release when the work is done; calling it again does nothing.
 func (t *Transport) Hold(req *http.Request, lane string) (ctx context.Context, release func(), err error) {
 	if lane == "" {
 		return nil, nil, errors.New("headroom: Hold needs the name of a lane")
@@ -39,7 +38,7 @@ func (t *Transport) Hold(req *http.Request, lane string) (ctx context.Context, r
 	h := &hold{account: c.key.records[ledger.Account], lane: lane, outer: c.options.hold}
 	release = func() {
 		if !h.released.Swap(true) {
-			t.scheduler.settle(context.Background(), &c.attempt, &ledger.Reply{At: t.scheduler.clock.now(), Report: &noReport}, &c.aftermath)
+			t.scheduler.settle(context.Background(), &c.attempt, t.scheduler.noResponse(), &c.aftermath)
 		}
 	}
 	return with(req.Context(), func(o *options) { o.hold = h }), release, nil

@@ -130,3 +130,21 @@ func (s *scheduler) named(r *record, kind, id string) *record {
 	}
 	return r
 }
+
+// keyBatch is how many keys are looked at before other calls get the lock.
+const keyBatch = 256
+
+// eachKey calls visit with every key and its books up to date. It lets go of
+// s.mu between batches, so that very many keys hold up no call for long.
+func (s *scheduler) eachKey(visit func(id uint64, k *key, now ledger.Time)) {
+	now, seen := s.clock.now(), 0
+	for id, k := range s.keys {
+		s.recall(k)
+		visit(id, k, now)
+		if seen++; seen%keyBatch == 0 {
+			s.mu.Unlock()
+			s.mu.Lock()
+			now = s.clock.now()
+		}
+	}
+}

@@ -103,6 +103,6 @@ func (s *scheduler) abandon(w *waiter) {
 		w.abandoned = true
 	case sending:
 		w.state = gone
-		s.forfeit(&w.attempt, ledger.Reply{})
+		s.forfeit(&w.attempt, s.noResponse())
 	}
 }

@@ -8,23 +8,6 @@ import (
 	"github.com/headroom/headroom/quota"
 )
 
-// An attempt is one sending of a call's request, from asking to go until its
-// reply is entered.
-type attempt struct {
-	identity identity
-	request  ledger.Request
-	admission
-}
-
-// An admission is how an attempt was let through. Each has its own, since a key
-// can be forgotten in the pause before a retry.
-type admission struct {
-	// pass is the key's, if it has one. key is nil while that has been enough.
-	pass   *pass
-	key    *key
-	ticket ledger.Ticket
-}
-
 // An aftermath is what stands in the way of a retry.
 type aftermath struct {
 	// refusal is the wait that the reply began, if it was a refusal.
@@ -53,16 +36,18 @@ func (s *scheduler) settle(ctx context.Context, a *attempt, reply *ledger.Reply,
 func (s *scheduler) settleLost(a *attempt) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	s.forfeit(a, ledger.Reply{})
+	s.forfeit(a, s.noResponse())
 }
 
 var noReport quota.Report
 
-// forfeit settles an attempt that will have no response.
-func (s *scheduler) forfeit(a *attempt, reply ledger.Reply) {
-	reply.At, reply.Report = s.clock.now(), &noReport
-	s.land(a, &reply, new(aftermath))
+// noResponse returns the reply of an attempt that ends now without one.
+func (s *scheduler) noResponse() *ledger.Reply {
+	return &ledger.Reply{At: s.clock.now(), Report: &noReport}
 }
+
+// forfeit settles an attempt whose call has gone.
+func (s *scheduler) forfeit(a *attempt, reply *ledger.Reply) { s.land(a, reply, new(aftermath)) }
 
 // land enters a reply and lets out whoever that makes room for, or else returns
 // the message that takes it to the store.

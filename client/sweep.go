@@ -14,24 +14,6 @@ const (
 	sweepInterval = time.Minute
 )
 
-// keyBatch is how many keys are looked at before other calls get the lock.
-const keyBatch = 256
-
-// eachKey calls visit with every key and its books up to date. It lets go of
-// s.mu between batches, so that very many keys hold up no call for long.
-func (s *scheduler) eachKey(visit func(id uint64, k *key, now ledger.Time)) {
-	now, seen := s.clock.now(), 0
-	for id, k := range s.keys {
-		s.recall(k)
-		visit(id, k, now)
-		if seen++; seen%keyBatch == 0 {
-			s.mu.Unlock()
-			s.mu.Lock()
-			now = s.clock.now()
-		}
-	}
-}
-
 // sweep locks, and forgets idle passes and the keys that have nothing left to
 // remember. It runs only while there are keys, so an unused transport can be collected.
 func (s *scheduler) sweep() {

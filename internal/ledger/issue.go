@@ -81,7 +81,7 @@ func (c *Counter) isSteady() bool {
 // credit returns what the window would let through without a wait, whatever the
 // replies confirm.
 func (w *Window) credit(now Time, flying int, reserve float64) Credit {
-	if !w.Known || w.Unit != quota.Requests || w.Refill.Kind != AtReset || w.shared(now) || w.Reset.known() && w.Reset.Span <= shortWindow {
+	if !w.Known || w.Unit != quota.Requests || w.Refill.Kind != AtReset || w.shared(now) || w.Reset.known() && !w.Reset.isLong() {
 		return Credit{}
 	}
 	// A request can be in the count and in flight at once, and is then taken off twice.

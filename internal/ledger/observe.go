@@ -92,7 +92,7 @@ func (w *Window) fall(r *reading) {
 // isSameReset reports whether no quota can have come back unseen before a
 // reading, and taken the reset on with it.
 func (w *Window) isSameReset(r *reading) bool {
-	if r.overlap > 0 && w.Reset.Span <= shortWindow && w.Limit > 0 && int(w.Reset.Spent) >= w.Limit-r.left {
+	if r.overlap > 0 && !w.Reset.isLong() && w.Limit > 0 && int(w.Reset.Spent) >= w.Limit-r.left {
 		return false // The count does not include all of ours, so they straddled a reset.
 	}
 	return w.Reset.isAhead(r.now) || r.overlap == 0 && !r.ticket.dripped && r.left < w.Said-int(w.Doubt)

@@ -141,7 +141,8 @@ func (p *Pass) advance(m *mark, w *windowTerms, said *quota.Window, t *Ticket, n
 	if said.Name != w.name || said.Limit.N != w.limit || left < m.least+int(p.credit) {
 		return false // It is another window, or others draw on it.
 	}
-	lo, hi := resetBounds(&said.Reset, t.sent, now, shortWindow+1) // No shorter window has a pass.
+	const isLong = true // No other window has a pass.
+	lo, hi := resetBounds(&said.Reset, t.sent, now, isLong)
 	isSooner := w.rounding.tighten(&said.Reset, now, hi) < m.hi
 	isAnother := lo > m.hi && (w.constant == 0 || !repeats(&said.Reset, w.constant))
 	if isSooner || isAnother {

@@ -21,13 +21,13 @@ type reading struct {
 
 func (w *Window) read(said *quota.Window, o *outcome) (r reading) {
 	r.outcome, r.Window, r.left = o, said, said.Remaining.N
-	r.lo, r.hi = resetBounds(&said.Reset, o.ticket.sent, o.now, w.Reset.Span)
+	r.lo, r.hi = resetBounds(&said.Reset, o.ticket.sent, o.now, w.Reset.isLong())
 	return r
 }
 
 // resetBounds returns between when and when a reset lies, or zeros if it is
-// unknown. Its window lasts for span, at least.
-func resetBounds(d *quota.Delay, sent, received Time, span time.Duration) (lo, hi Time) {
+// unknown. A long window is not worth any risk for the sake of a second.
+func resetBounds(d *quota.Delay, sent, received Time, isLong bool) (lo, hi Time) {
 	if !d.Known {
 		return 0, 0
 	}
@@ -36,7 +36,7 @@ func resetBounds(d *quota.Delay, sent, received Time, span time.Duration) (lo, h
 	case !d.Absolute || d.Step != time.Second:
 	case isFromDate(d):
 		lo = lo.Add(-d.Step) // Date is rounded too.
-	case d.In > briefWindow+d.Step || span > shortWindow:
+	case d.In > briefWindow+d.Step || isLong:
 		// Clocks can differ by most of a second without Date showing it.
 		hi = received.Add(ceilSeconds(d.In) + d.Step)
 	default:

@@ -40,6 +40,9 @@ func (s *Reset) end() Time {
 	return s.Hi
 }
 
+// isLong reports whether the window is too long for a second to matter much.
+func (s *Reset) isLong() bool { return s.Span > shortWindow }
+
 // isAhead reports whether the reset has surely not come.
 func (s *Reset) isAhead(now Time) bool { return now < s.Lo }
 

@@ -81,7 +81,7 @@ func (g *Rounding) judge(s *Reset, r *reading, refilled bool) {
 	}
 	isTrial := s.Trial != 0 && r.ticket.sent >= s.Trial && r.ticket.sent.Sub(s.Trial) <= witnessLead
 	switch {
-	case refilled && r.now < s.promised() && (isTrial || r.opens() && !r.fixed && s.Span <= shortWindow):
+	case refilled && r.now < s.promised() && (isTrial || r.opens() && !r.fixed && !s.isLong()):
 		*g = Up
 		if r.Length == 0 { // Life was the longer of two choices.
 			s.Life = max(0, s.Life-time.Second)

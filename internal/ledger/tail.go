@@ -26,7 +26,7 @@ func (w *Window) checkMargin(d *demand, left int) Wait {
 	}
 	// Those who wake a little later for the reset must not find it all gone, so
 	// the tail is spread over that time.
-	if float64(left) <= w.tail() && w.Reset.Span > shortWindow {
+	if float64(left) <= w.tail() && w.Reset.isLong() {
 		gap := scale(resetSlack, (1+w.Others.ratio())/w.tail())
 		if until := min(d.counter.SentAt.Add(gap), w.Reset.Ended.Add(resetSlack)); d.now < until {
 			return Wait{Reason: quota.ReasonPace, Until: until}
