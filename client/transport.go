@@ -125,8 +125,11 @@ func (c *call) finish() {
 	c.discard()
 }
 
-// CloseIdleConnections closes those of the base transport.
+// CloseIdleConnections closes those of the base transport. It first gives
+// [Config.Store] up to two seconds to hear of the latest replies, so call it
+// before a program exits.
 func (t *Transport) CloseIdleConnections() {
+	t.gate.Flush()
 	if base, ok := t.settings.Load().Base.(interface{ CloseIdleConnections() }); ok {
 		base.CloseIdleConnections()
 	}

@@ -98,6 +98,9 @@ func (l *Link) Name(r *Record, name string) {
 // IsUp reports whether work has to go through the store.
 func (l *Link) IsUp() bool { return l != nil && l.outage == nil }
 
+// IsBusy reports whether an update is on its way.
+func (l *Link) IsBusy() bool { return l != nil && l.running }
+
 // Forget stops the store from hearing of a record again.
 func (l *Link) Forget(r *Record) {
 	if l != nil {

@@ -74,6 +74,22 @@ func (g *Gate) Forget(name string) {
 	})
 }
 
+// Flush returns once the store has heard of every reply so far, or has failed to.
+func (g *Gate) Flush() {
+	if g.store == nil {
+		return
+	}
+	written := map[*host]<-chan struct{}{}
+	g.eachKey(func(_ uint64, k *key, grp *group) {
+		if h := k.account.host; written[h] == nil && (len(h.changes) > 0 || h.link.IsBusy()) {
+			written[h] = h.hasten(h.submit(grp, &Attempt{key: k, Policy: &Policy{}}, func(*Attempt, *ledger.Books) {}))
+		}
+	})
+	for _, done := range written {
+		awaitChange(context.Background(), done)
+	}
+}
+
 // A Status is where a key, a tenant or with neither a whole host stands.
 type Status struct {
 	Host, Key, Tenant string

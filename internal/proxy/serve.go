@@ -27,6 +27,7 @@ var errStopping = errors.New("the proxy is stopping, and the call was still wait
 // Serve answers calls on one listener, and for status and metrics on the other,
 // until ctx ends. It returns once the calls that were sent have finished.
 func (p *Proxy) Serve(ctx context.Context, calls, status net.Listener) error {
+	defer p.transport.CloseIdleConnections()
 	group, ctx := errgroup.WithContext(ctx)
 	serve := func(listener net.Listener, handler http.Handler) *http.Server {
 		server := &http.Server{Handler: handler, ReadHeaderTimeout: headerTimeout, IdleTimeout: idleTimeout, ErrorLog: p.errorLog}
