@@ -174,7 +174,7 @@ func (b *Block) retryAt() Time {
 		return b.RetryAt
 	case b.Pace != nil && b.Pace.Drought > max(seconds, b.TestedAt.Sub(run.StopAt)):
 		return max(b.RetryAt, run.StopAt.Add(b.Pace.Drought)) // It was over by then last time.
-	case b.TestedAt.Sub(run.StopAt) >= seconds, b.Pace == nil && flowed > seconds && flowed < 2*time.Minute:
+	case b.TestedAt.Sub(run.StopAt) >= seconds-firstGuess, b.Pace == nil && flowed > seconds && flowed < 2*time.Minute:
 		return max(b.RetryAt, run.StopAt.Add(minute))
 	case b.Pace == nil:
 		return max(b.RetryAt, run.StopAt.Add(seconds))
@@ -252,14 +252,16 @@ func (b *Block) serve(o *outcome) (disproved bool) {
 // open ends a run of refusals, and learns from it.
 func (b *Block) open() {
 	// If no call was ready when the wait ended, quota has been piling up since.
-	over := b.ResumedAt
+	over, began := b.ResumedAt, b.ResumedAt
 	if due := max(b.Until, b.retryAt()); over.Sub(due) > traffic.BriefWait {
 		over = due
+	} else if b.Run.isExact() && b.Strikes == 0 {
+		over, began = b.Until, b.Until
 	}
 	if b.Closed && !b.Counted && !b.Down && (b.Run.Sent > b.Run.Refusals || b.Run.Crowded || !b.Run.BeganEmpty) {
 		b.Pace = b.Pace.learn(b, over)
 	}
-	b.Run = Run{Began: b.ResumedAt, Sent: 1, BeganEmpty: over == b.ResumedAt, Before: b.Run.Sent, Most: max(b.Run.Most, b.Run.Sent-b.Run.Refusals)}
+	b.Run = Run{Began: began, Sent: 1, BeganEmpty: over == began, Before: b.Run.Sent, Most: max(b.Run.Most, b.Run.Sent-b.Run.Refusals)}
 	b.Closed, b.Strikes, b.ResumedAt = false, 0, 0
 }
 
@@ -277,6 +279,8 @@ func (b *Block) close(o *outcome) {
 		b.Closed, b.Members, b.Checks, b.TestedAt = true, 0, 0, o.Now
 		b.Run.stop(o, b.Out)
 	case !b.Closed: // It went before the last wait, and its reply was slow.
+	case isNews && b.Run.isExact() && b.Run.servedBeside() > 1: // Another in flight took what came back.
+		b.Run.Sent, b.Run.Refusals, b.ResumedAt = b.Run.Sent+1, b.Run.Refusals+1, 0
 	case isNews:
 		b.Strikes, b.ResumedAt, b.TestedAt, b.RoundsDown = b.Strikes+1, 0, o.Now, b.Stated
 	case b.Testing && t.Sent >= b.TestedAt:

@@ -90,9 +90,9 @@ func (r *Run) measure(over Time, roundsDown bool) *measure {
 	if r.Began == 0 { // Nobody was counting.
 		m.served, m.took = r.Refusals, m.drought
 	}
-	isShortWindow := !r.isBrief() && m.served > 2 && m.took <= window.Short/2+time.Second
-	if isShortWindow && r.Due != 0 && !roundsDown {
-		m.padding = max(0, over.Sub(r.Due)-leastVerdict/2)
+	isShortWindow := !r.isBrief() && m.served > 2 && m.took <= 3*window.Short
+	if isShortWindow && r.Due != 0 && !roundsDown { // A window is whole seconds, and the wait was rounded up.
+		m.padding = max(0, m.took-r.Due.Sub(r.Began).Truncate(time.Second)-leastVerdict/2)
 	}
 	return m
 }
@@ -102,7 +102,10 @@ func (m *measure) isMoment() bool { return m.isBrief() && m.drought <= traffic.B
 
 // learnRate takes a run that ended at now.
 func (p *Pace) learnRate(m *measure, now Time) {
-	p.Gap = min(longestDrip, max(m.drought, m.Wait))
+	wasTest, before := p.isTesting(), max(p.Safe, p.Period)
+	wasEach := before / time.Duration(max(1, p.Calls))
+	// The wait may be only what was left of the time that one request takes.
+	p.Gap = min(longestDrip, max(m.drought, m.Wait, cmp.Or(wasEach, time.Second)))
 	if m.BeganEmpty { // The run may have begun a little after quota came back.
 		p.Gap = (m.took + min(p.Drought, time.Second)) / time.Duration(m.served)
 	}
@@ -110,8 +113,6 @@ func (p *Pace) learnRate(m *measure, now Time) {
 		p.Best = min(cmp.Or(p.Best, p.Gap), p.Gap)
 	}
 	m.took -= m.padding
-	wasTest, before := p.isTesting(), max(p.Safe, p.Period)
-	wasEach := before / time.Duration(max(1, p.Calls))
 	keptToWindow := p.isWindow() && m.served >= p.Calls && m.Refusals == 1
 	isLong := m.drought > max(2*before+traffic.BriefWait, longestDrip)
 

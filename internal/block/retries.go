@@ -79,7 +79,7 @@ func (p *Pace) safeGap(now Time, b *Block) time.Duration {
 	case p.isLone(now):
 		return min(gap, window.Times(b.Verdict/2, min(1, servedForOneUp/float64(b.Run.Sent))))
 	case p.Safe != 0: // A test may have spent a short window's whole allowance.
-		gap = max(gap, min(gap*time.Duration(p.Burst), traffic.BriefWait))
+		gap += window.Times(min(gap*time.Duration(p.Burst), traffic.BriefWait), max(0, 1-float64(p.Period)/float64(p.Safe)))
 	case p.isWindow() && (b.Run.Sent > 2*p.Calls || p.Measured && p.Period > longestDrip):
 		return 0 // The window has kept to the log.
 	}

@@ -57,6 +57,9 @@ func (r *Run) isStray(wary bool) bool {
 	return r.areFew() && r.isBrief() && (r.Passed >= 3*r.Refusals || isApart)
 }
 
+// isExact reports whether the wait was stated in parts of a second.
+func (r *Run) isExact() bool { return r.Due != 0 && r.Wait%time.Second != 0 }
+
 func (r *Run) isBrief() bool { return r.Wait <= traffic.BriefWait }
 
 // servedBeside returns how many were in flight and served when it was refused.

@@ -75,7 +75,7 @@ func (p *Parser) Read(r *Report, status int, h http.Header, now time.Time) {
 // readSignals fills in what the fields say apart from windows.
 func (p *Parser) readSignals(r *Report, fields []*field, status int) {
 	var cache cacheSigns
-	var millis Delay
+	var fine Delay
 	failed := status >= http.StatusBadRequest
 	for _, f := range fields {
 		switch f.role {
@@ -93,30 +93,29 @@ func (p *Parser) readSignals(r *Report, fields []*field, status int) {
 				}
 			}
 		case roleRetryAfter:
-			if f.millis {
-				millis = p.longest(millis, f)
-			} else {
-				r.asked = p.longest(r.asked, f)
+			for item := range items(f.lines) {
+				if d := p.clock.read(item, f.millis); d.Step < time.Second {
+					fine = longer(fine, d)
+				} else {
+					r.asked = longer(r.asked, d)
+				}
 			}
 		}
 	}
 	r.Cached = cache.served() && status != http.StatusTooManyRequests
 
-	// Milliseconds refine a wait that was rounded up, but never cut one short.
-	if millis.Known && millis.In >= r.asked.In-r.asked.Step {
-		r.asked = millis
+	// Parts of a second refine a wait that was rounded up, but never cut one short.
+	if fine.Known && fine.In >= r.asked.In-r.asked.Step {
+		r.asked = fine
 	}
 	if failed {
 		r.RetryAfter = r.asked
 	}
 }
 
-// longest returns the longest of wait and the delays in f.
-func (p *Parser) longest(wait Delay, f *field) Delay {
-	for item := range items(f.lines) {
-		if d := p.clock.read(item, f.millis); d.Known && (!wait.Known || d.In > wait.In) {
-			wait = d
-		}
+func longer(a, b Delay) Delay {
+	if b.Known && (!a.Known || b.In > a.In) {
+		return b
 	}
-	return wait
+	return a
 }

@@ -149,6 +149,8 @@ func TestReadRetryHints(t *testing.T) {
 		"Retry-After: junk\nretry-after: 2":       "wait 2s±1s",
 		"Retry-After: 60\nRetry-After-Ms: 100":    "wait 1m0s±1s",
 		"Retry-After: 1\nRetry-After-Ms: 1400":    "wait 1.4s±1ms",
+		"Retry-After: 2\nX-Retry-In: 1.25s":       "wait 1.25s±1ms",
+		"Retry-After: 9\nX-Retry-In: 1.25s":       "wait 9s±1s",
 		"Retry-After: 1\nRetry-After-Ms: junk":    "wait 1s±1s",
 		"Beta-Retry-After: 9\nX-Retry-After-N: 9": "",
 		"X-Should-Retry: False":                   "no retry",
