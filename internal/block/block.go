@@ -144,6 +144,11 @@ func (b *Block) check(now Time, r *Request, isHeld bool) Wait {
 	}
 	switch wait.Firm = false; {
 	case b.Bare || isHeld || r.Hurried(now):
+	case !b.Closed && b.Pace == nil:
+		// What came back may be spent, so other calls first get the time to show a limit.
+		if wait.Until = b.Run.Began.Add(b.Verdict); r.WasRefused && now < wait.Until {
+			return wait
+		}
 	case !b.Closed:
 		if wait.Until, wait.Window = b.Pace.check(now, r, b); wait.Until != 0 || wait.Window != "" {
 			wait.Reason, wait.Counted = quota.ReasonPace, false
@@ -170,8 +175,10 @@ func (b *Block) retryAt() Time {
 	run := &b.Run
 	flowed := run.StopAt.Sub(run.Began)
 	switch {
-	case b.Stated || run.Refusals < crowd || run.Crowded:
+	case b.Stated || run.Crowded:
 		return b.RetryAt
+	case run.Refusals < crowd:
+		return max(b.RetryAt, b.Pace.roomAt())
 	case b.Pace != nil && b.Pace.Drought > max(seconds, b.TestedAt.Sub(run.StopAt)):
 		return max(b.RetryAt, run.StopAt.Add(b.Pace.Drought)) // It was over by then last time.
 	case b.TestedAt.Sub(run.StopAt) >= seconds-firstGuess, b.Pace == nil && flowed > seconds && flowed < 2*time.Minute:

@@ -82,8 +82,9 @@ func TestRetryLetsAnotherCallTestAGuess(t *testing.T) {
 	s.call("/items", refusedBare)
 	before := s.at(1).check(retry)
 	s.call("/items", served)
-	if after := s.check(retry); !before.Applies() || after.Applies() {
-		t.Errorf("the retry has %+v before a call is served, and %+v after", before, after)
+	beside := s.check(retry)
+	if after := s.at(1.25).check(retry); !before.Applies() || !beside.Applies() || after.Applies() {
+		t.Errorf("the retry has %+v before a call is served, %+v just then, and %+v after", before, beside, after)
 	}
 }
 

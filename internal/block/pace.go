@@ -144,6 +144,14 @@ func (p *Pace) allowedAt(now Time, r *Request, b *Block) Time {
 	return min(test, oldest.Add(p.Period))
 }
 
+// roomAt returns when the allowance has room at a pace that is no test, or zero.
+func (p *Pace) roomAt() Time {
+	if p == nil || p.Calls == 0 || p.Log.Ended < p.Calls {
+		return 0
+	}
+	return p.Log.FallsTo(p.Calls-1, 0, 0).Add(max(p.Period, p.Safe))
+}
+
 // speedUp begins the next step of a test. A burst can hide that a step is too
 // fast, so one has held only once twice as many calls have gone.
 func (p *Pace) speedUp(now Time, b *Block) {

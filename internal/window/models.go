@@ -95,6 +95,10 @@ func (m *Models) take(w *Window, now Time, n, flying int, modelled bool) {
 
 // record has the models learn from a reading that the core has taken.
 func (m *Models) record(w *Window, r *Reading, opens bool) {
+	opens = opens && w.Reset.Began != 0
+	if opens && w.Scale == nil && (!w.Drips() || w.isCarried()) {
+		m.Slides = w.Limit-r.left() > r.Own+r.Overlap+r.Flying && !w.Shared(r.Now)
+	}
 	if w.Scale == nil && !w.Drips() {
 		m.checkLog(w, r, opens)
 	}
@@ -138,9 +142,6 @@ func (m *Models) checkLog(w *Window, r *Reading, opens bool) {
 	}
 	// The length may still be short by the rest of the margin.
 	surplus := missing - m.Log.Since(r.Sent.Add(-w.Length.Longest-mostMargin), w.transit(), r.Flying)
-	if opens = opens && w.Reset.Began != 0; opens {
-		m.Slides = missing > r.Own+r.Overlap+r.Flying && !w.Shared(r.Now)
-	}
 	isUnexplained := surplus > w.Limit/logParts && !w.Shared(r.Now) && (opens || w.Length.isProven())
 	switch {
 	case m.Disproved:

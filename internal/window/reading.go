@@ -131,6 +131,9 @@ func (w *Window) Record(r *Reading) (fits bool) {
 	if w.Drips() {
 		w.Models.Drip.raise(r.Now, w.Counted(r.Flying), w.Limit)
 	}
+	if w.isCarried() {
+		w.Models.awaitCarry(w, r)
+	}
 	return true
 }
 
@@ -160,7 +163,7 @@ func (w *Window) open(r *Reading) {
 	w.Reset.Lo, w.Reset.Hi = r.lo, r.hi
 	w.Unauthorized, w.Ordinary = 0, 0
 	w.Others.open(r)
-	if w.Fit.isRuledOut() {
+	if w.Fit.isRuledOut() && !w.isCarried() {
 		w.Fit = Fit{}
 	}
 }

@@ -27,6 +27,9 @@ func (w *Window) Refuse(r *Refusal) {
 	if r.Sent > m.RefusedAt {
 		m.RefusedAt, m.Refusals = r.Now, 0
 	}
+	if over := after.In - w.Length.Longest; over > 0 && over <= ResetSlack && r.Absolute && r.Modelled {
+		w.Length.Longest, m.Margin = after.In-mostMargin, mostMargin // The length was rounded down.
+	}
 	served := m.Log.Ended + r.Flying - m.Sent
 	switch m.Refusals++; {
 	case w.Fixed || w.Limit == 0:
@@ -42,6 +45,10 @@ func (w *Window) Refuse(r *Refusal) {
 			m.slowDrip(w, r, isSoon)
 		}
 	case isSoon:
+		m.guessDrip(w)
+	case w.beganEmpty(r):
+		w.Fit.ruleOut()
+		m.doubtLength(w, r.Absolute)
 		m.guessDrip(w)
 	case !r.Modelled:
 	case m.Refusals == 1 && m.Margin < min(mostMargin, w.Length.Longest/2):
@@ -79,6 +86,8 @@ func (m *Models) slowDrip(w *Window, r *Refusal, isSoon bool) {
 	case w.Fit.isBucket():
 		w.Fit.ruleOut()
 		m.Drip = Drip{}
+	case !r.Blind && !m.Unproven && m.Slides && w.isWhole(after.In):
+		m.Drip.Rate = min(m.Drip.Rate/slowdown, w.nominalRate())
 	case !r.Blind && !isSoon && after.In > ResetSlack, isLong(w, after), m.Unproven && !after.Known:
 		m.Drip, m.Disproved = Drip{}, m.Unproven
 	case after.In > 0:
