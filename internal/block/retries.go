@@ -60,6 +60,8 @@ func (p *Pace) searchTime(now Time, gap time.Duration, b *Block) time.Duration {
 	canNarrowGap := p.isSteady() && p.Gap > p.each()*3/2 && now.Sub(b.Run.Began) < searchTime
 	isHalfSpent := p.isWindow() && p.Period > longestDrip && 2*b.Run.Sent >= p.Calls
 	switch {
+	case isTesting && p.Best == 0: // A crowd of retries gains more by the search than it loses.
+		return max(searchTime, min(time.Minute, gap*time.Duration(b.Refused)))
 	case isTesting, canNarrowGap:
 		return searchTime
 	case p.Measured, p.isCapped(b), isHalfSpent:
