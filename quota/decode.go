@@ -50,9 +50,6 @@ func decodeJSON[T any](data []byte, into *T, prefix string) error {
 }
 
 func decodeYAML[T any](unmarshal func(any) error, into *T, prefix string) error {
-	if err := unmarshal(into); err != nil {
-		return err
-	}
 	var written map[string]*yamlText
 	if err := unmarshal(&written); err != nil {
 		return err
@@ -61,6 +58,9 @@ func decodeYAML[T any](unmarshal func(any) error, into *T, prefix string) error 
 		if text := written[field]; text != nil && !plainCount.MatchString(string(*text)) {
 			return fmt.Errorf("%s%s is %q: want a whole number, such as 5000", prefix, field, *text)
 		}
+	}
+	if err := unmarshal(into); err != nil {
+		return err
 	}
 	return rejectBlanks(written, prefix)
 }

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"go.yaml.in/yaml/v3"
+	"go.yaml.in/yaml/v4"
 )
 
 // A field is a name and its value, as they stand in the file. The zero field is
@@ -54,8 +54,9 @@ func (f field) read(known readers) error {
 func (f field) fields() ([]field, error) {
 	var values map[string]yaml.Node
 	if err := f.value.Decode(&values); err != nil {
-		if wrong, ok := errors.AsType[*yaml.TypeError](err); ok {
-			return nil, fmt.Errorf("%s: write each name once, as plain text", wrong.Errors[0])
+		if wrong, ok := errors.AsType[*yaml.LoadErrors](err); ok {
+			first := wrong.Errors[0]
+			return nil, fmt.Errorf("line %d: %s: write each name once, as plain text", first.Mark.Line, first.Message)
 		}
 		return nil, f.errorf("%w", err)
 	}

@@ -3,7 +3,7 @@
 //
 //	apt-get install nginx-light haproxy python3-djangorestframework
 //	micromamba create -p DIR -c conda-forge traefik    # and put DIR/bin on PATH
-//	npm ci --prefix limiters/node
+//	npm ci --prefix limiters/node                       # with Node.js 26
 //	go run ./limiters [-short] [-rounds N] [-trace] [NAME...]
 //
 // A NAME picks the limiters whose names begin with it, and only their programs are

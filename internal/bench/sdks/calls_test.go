@@ -10,14 +10,14 @@ import (
 	"testing"
 	"time"
 
-	"github.com/anthropics/anthropic-sdk-go"
-	anthropicoption "github.com/anthropics/anthropic-sdk-go/option"
-	"github.com/google/go-github/v93/github"
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/google/go-github/v94/github"
 	"github.com/googleapis/gax-go/v2"
-	"github.com/openai/openai-go/v3"
-	openaioption "github.com/openai/openai-go/v3/option"
+	"github.com/openai/openai-go/v4"
+	openaioption "github.com/openai/openai-go/v4/option"
 	"github.com/slack-go/slack"
-	"github.com/stripe/stripe-go/v85"
+	"github.com/stripe/stripe-go/v87"
 	"golang.org/x/oauth2"
 	"google.golang.org/api/drive/v3"
 	googleoption "google.golang.org/api/option"
@@ -79,7 +79,7 @@ func getIssue(w way, base http.RoundTripper) bench.Task {
 	c := w.over(base)
 	gh := must(sdks.GitHub(c, bench.Key))
 	if w == own {
-		gh = must(github.NewClient(github.WithHTTPClient(c), github.WithAuthToken(bench.Key)))
+		gh = must(github.NewClient(github.WithTransport(c.Transport), github.WithAuthToken(bench.Key)))
 	}
 	return func(ctx context.Context, i int) error {
 		if w == own {

@@ -4,13 +4,13 @@ import (
 	"context"
 	"net/http"
 
-	"github.com/anthropics/anthropic-sdk-go"
-	anthropicoption "github.com/anthropics/anthropic-sdk-go/option"
-	"github.com/google/go-github/v93/github"
-	"github.com/openai/openai-go/v3"
-	openaioption "github.com/openai/openai-go/v3/option"
+	"github.com/anthropics/anthropic-sdk-go/v2"
+	anthropicoption "github.com/anthropics/anthropic-sdk-go/v2/option"
+	"github.com/google/go-github/v94/github"
+	"github.com/openai/openai-go/v4"
+	openaioption "github.com/openai/openai-go/v4/option"
 	"github.com/slack-go/slack"
-	"github.com/stripe/stripe-go/v85"
+	"github.com/stripe/stripe-go/v87"
 	"golang.org/x/oauth2"
 	"google.golang.org/api/drive/v3"
 	googleoption "google.golang.org/api/option"
@@ -22,7 +22,7 @@ import (
 
 // GitHub turns off go-github's own check, which would fail a call that can wait.
 func GitHub(c *http.Client, token string) (*github.Client, error) {
-	return github.NewClient(github.WithHTTPClient(c), github.WithAuthToken(token), github.WithDisableRateLimitCheck())
+	return github.NewClient(github.WithTransport(c.Transport), github.WithAuthToken(token), github.WithDisableRateLimitCheck())
 }
 
 // Slack turns on slack-go's retries, for a call that is refused twice. They wrap
