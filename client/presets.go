@@ -197,9 +197,9 @@ func Shopify() Provider {
 		},
 		WantsBody: func(resp *http.Response) bool { return isGraphQL(resp.Request) },
 		ReadBody: func(_ *http.Response, body []byte, r *quota.Report) {
-			const field = `"throttleStatus":` // It comes after the data, which need not be decoded.
+			_, status, found := bytes.CutLast(body, []byte(`"throttleStatus":`)) // The data before it need not be decoded.
 			var b struct{ MaximumAvailable, CurrentlyAvailable, RestoreRate float64 }
-			if i := bytes.LastIndex(body, []byte(field)); i >= 0 && json.NewDecoder(bytes.NewReader(body[i+len(field):])).Decode(&b) == nil {
+			if found && json.NewDecoder(bytes.NewReader(status)).Decode(&b) == nil {
 				addBucket(r, quota.Weight, b.MaximumAvailable, b.CurrentlyAvailable, b.RestoreRate)
 			}
 		},

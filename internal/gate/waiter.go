@@ -210,7 +210,7 @@ func (w *waiter) interruption(ctx context.Context) error {
 	case w.state == decided && w.verdict.err != nil && !errors.Is(w.verdict.err, ErrRevised):
 		return w.verdict.err
 	case w.verdict.wait.Reason == quota.ReasonStore:
-		return &LimitError{Wait: ledger.Wait{Reason: quota.ReasonStore}, Cause: w.host().link.Away()}
+		return &LimitError{Reason: quota.ReasonStore, Cause: w.host().link.Away()}
 	}
 	return ctx.Err()
 }

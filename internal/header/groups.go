@@ -116,7 +116,7 @@ func (c *columns) left(row int, limit amount) amount {
 	case row < len(c.remaining):
 		return c.remaining[row]
 	case row < len(c.used) && c.used[row].Known && limit.Known:
-		return amount{Count: Count{N: max(limit.N-c.used[row].N, 0), Known: true}, sent: true}
+		return amount{N: max(limit.N-c.used[row].N, 0), Known: true, sent: true}
 	}
 	return amount{}
 }

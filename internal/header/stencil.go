@@ -82,7 +82,7 @@ func (s *stencil) holds(v slot) bool { return v.place > 0 && v.place <= int64(le
 func (s *stencil) amount(v slot) amount {
 	switch {
 	case s.holds(v):
-		return amount{Count: Count{N: int(s.numbers[v.place-1]), Known: true}, sent: true}
+		return amount{N: int(s.numbers[v.place-1]), Known: true, sent: true}
 	case v.sent:
 		return parseAmount(v.text)
 	}

@@ -113,7 +113,7 @@ func parseAmount(item string) amount {
 	if !ok || d.whole > maxCount {
 		return amount{sent: true, negative: strings.HasPrefix(item, "-")}
 	}
-	a := amount{Count: Count{N: int(d.whole), Known: true}, sent: true}
+	a := amount{N: int(d.whole), Known: true, sent: true}
 	for params != "" {
 		var param string
 		param, params, _ = strings.Cut(params, ";")

@@ -49,7 +49,7 @@ type call struct {
 
 func get(path string) call {
 	never := noon.Add(window.Forever)
-	return call{Request: ledger.Request{Route: traffic.NewRoute("GET", path, ""), Cost: ledger.Cost{Calls: 1}, Reserve: 0.25, Hurry: never, Limit: never}}
+	return call{Route: traffic.NewRoute("GET", path, ""), Cost: ledger.Cost{Calls: 1}, Reserve: 0.25, Hurry: never, Limit: never}
 }
 
 func (c call) costing(n int) call   { c.Cost.Exact, c.Stated = n, true; return c }

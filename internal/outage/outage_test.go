@@ -44,8 +44,8 @@ func (s *trace) retry(ctx context.Context, n int, route uint32) {
 // after lets time pass, and checks how many retries have gone and given up in all.
 func (s *trace) after(d time.Duration, went, gaveUp int32) {
 	s.Helper()
-	time.Sleep(d)
-	if synctest.Wait(); s.went.Load() != went || s.gaveUp.Load() != gaveUp {
+	synctest.Sleep(d)
+	if s.went.Load() != went || s.gaveUp.Load() != gaveUp {
 		s.Fatalf("%d went and %d gave up, want %d and %d", s.went.Load(), s.gaveUp.Load(), went, gaveUp)
 	}
 }

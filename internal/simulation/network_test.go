@@ -41,7 +41,7 @@ func (r *run) begin(res *result) (a *attempt, m mishap) {
 	if n := len(res.attempts); n < len(res.Mishaps) {
 		m = res.Mishaps[n]
 	}
-	a = &attempt{result: res, span: span{from: time.Now()}}
+	a = &attempt{result: res, from: time.Now()}
 	res.attempts, r.attempts = append(res.attempts, a), append(r.attempts, a)
 	return a, m
 }

@@ -118,7 +118,7 @@ func panel(title string, tint color.Color, x, y scale, content plot.Plotter) *pl
 }
 
 func steps(series plotter.XYs, tint color.Color) plot.Plotter {
-	return &plotter.Line{XYs: series, StepStyle: plotter.PostStep, LineStyle: draw.LineStyle{Color: tint, Width: 1.5}}
+	return &plotter.Line{XYs: series, StepStyle: plotter.PostStep, Color: tint, Width: 1.5}
 }
 
 // render draws a column for each run, on the same scales.
@@ -131,7 +131,7 @@ func render(ours, theirs run) ([]byte, error) {
 	panels := make([][]*plot.Plot, 3)
 	for i, r := range []run{ours, theirs} {
 		tint := []color.Color{blue, orange}[i]
-		dots := &plotter.Scatter{XYs: r.waits(), GlyphStyle: draw.GlyphStyle{Color: tint, Radius: 1.8, Shape: draw.CircleGlyph{}}}
+		dots := &plotter.Scatter{XYs: r.waits(), Color: tint, Radius: 1.8, Shape: draw.CircleGlyph{}}
 		column := []*plot.Plot{
 			panel(fmt.Sprintf("%s: users' p95 is %.1f s", r.name, r.users.P95().Seconds()), tint, seconds, waits, dots),
 			panel(fmt.Sprintf("the batch of %d calls takes %.0f s", job.Calls, r.Took.Seconds()), tint, seconds, served, steps(r.served, tint)),
