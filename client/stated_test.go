@@ -78,6 +78,19 @@ func TestExactWaitsFindABucketsRate(t *testing.T) {
 	}
 }
 
+func TestRetriesKeepToABucketThatIsVeryFastOrVerySlow(t *testing.T) {
+	for _, each := range []time.Duration{30 * time.Millisecond, 18 * time.Second, 25 * time.Second} {
+		for _, workers := range []int{3, 20, 64} {
+			for _, burst := range []int{10, 50} {
+				runInBubble(t, fmt.Sprint(each, workers, burst), func(t *testing.T) {
+					c := newCaller(t, client.Config{Base: exactBucket(burst, each)})
+					wantEqual(t, "failed", c.export(t.Context(), workers, 300, "k"), 0)
+				})
+			}
+		}
+	}
+}
+
 func TestHiddenWindowOfSecondsIsNotPaddedForEver(t *testing.T) {
 	const limit, windows = 45, 20
 	for _, window := range []time.Duration{5 * time.Second, 8 * time.Second, 12 * time.Second} {
@@ -104,6 +117,22 @@ func TestRetriesOfAFewWorkersAreNotSpentOnAnEmptyBucket(t *testing.T) {
 					wantEqual(t, "failed", newCaller(t, client.Config{Base: api}).export(t.Context(), workers, 200, "k"), 0)
 				})
 			}
+		}
+	}
+}
+
+// The first window shows too low a limit, so tests are served: each may have been the last of the quota.
+func TestCrowdDoesNotFollowAServedTestIntoALongWindow(t *testing.T) {
+	const limit, workers = 500, 64
+	for _, spent := range []int{3, 60} {
+		for _, latency := range []time.Duration{40 * time.Millisecond, 2 * time.Second} {
+			runInBubble(t, fmt.Sprint(spent, latency), func(t *testing.T) {
+				time.Sleep(7777 * time.Millisecond)
+				api := quotatest.New(quotatest.Config{Limit: limit, Window: time.Hour, Headers: quotatest.NoHeaders, Latency: latency})
+				api.Spend("k", spent)
+				wantEqual(t, "failed", newCaller(t, client.Config{Base: api}).export(t.Context(), workers, limit*8, "k"), 0)
+				wantBetween(t, "refusals", api.Counts().Refused, 1, workers)
+			})
 		}
 	}
 }

@@ -146,7 +146,7 @@ func (b *Block) check(now Time, r *Request, isHeld bool) Wait {
 	case b.Bare || isHeld || r.Hurried(now):
 	case !b.Closed && b.Pace == nil:
 		// What came back may be spent, so other calls first get the time to show a limit.
-		if wait.Until = b.Run.Began.Add(b.Verdict); r.WasRefused && now < wait.Until {
+		if wait.Until = b.RetryAt; r.WasRefused && now < wait.Until {
 			return wait
 		}
 	case !b.Closed:
@@ -269,7 +269,7 @@ func (b *Block) open() {
 		b.Pace = b.Pace.learn(b, over)
 	}
 	b.Run = Run{Began: began, Sent: 1, BeganEmpty: over == began, Before: b.Run.Sent, Most: max(b.Run.Most, b.Run.Sent-b.Run.Refusals)}
-	b.Closed, b.Strikes, b.ResumedAt = false, 0, 0
+	b.Closed, b.Strikes, b.ResumedAt, b.RetryAt = false, 0, 0, b.ResumedAt.Add(b.Verdict)
 }
 
 // close takes a refusal, but for its wait.

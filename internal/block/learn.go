@@ -105,7 +105,7 @@ func (p *Pace) learnRate(m *measure, now Time) {
 	wasTest, before := p.isTesting(), max(p.Safe, p.Period)
 	wasEach := before / time.Duration(max(1, p.Calls))
 	// The wait may be only what was left of the time that one request takes.
-	p.Gap = min(longestDrip, max(m.drought, m.Wait, cmp.Or(wasEach, time.Second)))
+	p.Gap = max(min(longestDrip, max(m.drought, m.Wait)), cmp.Or(wasEach, time.Second))
 	if m.BeganEmpty { // The run may have begun a little after quota came back.
 		p.Gap = (m.took + min(p.Drought, time.Second)) / time.Duration(m.served)
 	}

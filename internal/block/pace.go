@@ -105,8 +105,12 @@ func (p *Pace) check(now Time, r *Request, b *Block) (until Time, limit string) 
 		return 0, ""
 	}
 	until = p.quietAt(now, r, b)
-	if !p.Measured && p.Period > evenPeriod && p.Calls > 1 && b.Run.Sent >= 2*p.Served {
+	isCareful := !p.Measured && p.Period > evenPeriod || p.Period > longestDrip
+	if isCareful && p.Calls > 1 && b.Run.Sent >= 2*p.Served {
 		until = max(until, traffic.Ramp(now, b.Run.Began, b.Verdict, b.Run.Sent))
+	}
+	if shown := p.TestAt.Add(-proofTime); p.Proving { // One that was served may have been all that was left.
+		until = max(until, traffic.Ramp(now, shown, b.Verdict, p.Log.Since(shown-1, 0, 0)))
 	}
 	if until <= now { // The allowance is tested only while it is what holds calls.
 		until = p.allowedAt(now, r, b)
@@ -187,7 +191,7 @@ func (p *Pace) take(now Time, r *Request, b *Block) {
 		p.FreshAt = now
 	}
 	// In an idle time the allowance fills up and then gains nothing, so the run shows no rate.
-	if idle := now.Sub(max(p.SentAt, p.BoundAt)) - max(p.Period, traffic.BriefWait); idle > 0 && (p.Measured || p.Period <= traffic.BriefWait) {
+	if idle := now.Sub(max(p.SentAt, p.BoundAt)) - max(p.Period, 2*p.Gap, traffic.BriefWait); idle > 0 && (p.Measured || p.Period <= traffic.BriefWait) {
 		b.Run.Began, b.Run.BeganEmpty = b.Run.Began.Add(idle), false
 	}
 	p.SentAt = now

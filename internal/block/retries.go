@@ -115,7 +115,5 @@ func (p *Pace) noteRetry(now Time, b *Block) {
 	if b.Run.Sent <= 4*p.Burst && now.Sub(b.Run.Began) < longestStep { // More may follow, and had better not meet a test.
 		p.TestAt = max(p.TestAt, now.Add(min(p.Period, traffic.RetryPause)))
 	}
-	if !p.Measured {
-		p.Quiet = now.Add(min(b.jitter(), p.safeGap(now, b)))
-	}
+	p.Quiet = now.Add(min(b.jitter(), p.safeGap(now, b)))
 }

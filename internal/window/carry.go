@@ -9,7 +9,8 @@ import "time"
 // beganEmpty reports whether a refusal came at the start of a window that still
 // counts the last.
 func (w *Window) beganEmpty(r *Refusal) bool {
-	return w.Slides() && r.RetryAfter.Known && !r.Blind && w.isWhole(w.Reset.Hi.Sub(r.Now))
+	const fewest = 5 // With fewer, a drip gives no more than every other window does.
+	return w.Limit >= fewest && w.Slides() && r.RetryAfter.Known && !r.Blind && w.isWhole(w.Reset.Hi.Sub(r.Now))
 }
 
 // isCarried reports whether a guessed drip has had to be waited for a whole window,
