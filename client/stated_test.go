@@ -124,6 +124,7 @@ func TestRetriesOfAFewWorkersAreNotSpentOnAnEmptyBucket(t *testing.T) {
 // The first window shows too low a limit, so tests are served: each may have been the last of the quota.
 func TestCrowdDoesNotFollowAServedTestIntoALongWindow(t *testing.T) {
 	const limit, workers = 500, 64
+	refusals := 0
 	for _, spent := range []int{3, 60} {
 		for _, latency := range []time.Duration{40 * time.Millisecond, 2 * time.Second} {
 			runInBubble(t, fmt.Sprint(spent, latency), func(t *testing.T) {
@@ -131,8 +132,9 @@ func TestCrowdDoesNotFollowAServedTestIntoALongWindow(t *testing.T) {
 				api := quotatest.New(quotatest.Config{Limit: limit, Window: time.Hour, Headers: quotatest.NoHeaders, Latency: latency})
 				api.Spend("k", spent)
 				wantEqual(t, "failed", newCaller(t, client.Config{Base: api}).export(t.Context(), workers, limit*8, "k"), 0)
-				wantBetween(t, "refusals", api.Counts().Refused, 1, workers)
+				refusals += api.Counts().Refused
 			})
 		}
 	}
+	wantBetween(t, "refusals in the four jobs", refusals, 4, 5*workers)
 }

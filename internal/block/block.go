@@ -50,9 +50,11 @@ type Block struct {
 	ResumedAt Time
 	Verdict   time.Duration
 
-	// Sure is set if the reach was given. If not, it is at most Within.
+	// Sure is set if the reach was given. If not, it is at most Within, and Apart
+	// weighs the evidence for that.
 	Sure   bool
 	Within quota.Reach
+	Apart  int
 	// Route is that of the first refusal, and Members is a Bloom filter of the
 	// paths, routes or accounts that were refused since it closed.
 	Route   uint32
@@ -196,6 +198,7 @@ func (b *Block) take(now Time, r *Request) {
 		b.TestedAt, b.Testing = now, true
 	case b.Closed:
 		b.ResumedAt = cmp.Or(b.ResumedAt, now)
+		b.Pace.hear(now)
 	case !b.Bare:
 		b.Run.Sent++
 		b.Pace.take(now, r, b)
@@ -223,15 +226,8 @@ func (b *Block) end(o *outcome, covers, served bool) {
 	}
 }
 
-// narrow takes a request outside the block that was served while it was closed.
-func (b *Block) narrow(o *outcome) {
-	if b.Closed && o.Ticket.Sent > b.Run.StopAt && (o.Ticket.Sent < b.Until || !b.Stated) {
-		b.Within = min(b.Within, quota.ReachRoute)
-		if b.Route == o.Request.Route.Exact {
-			b.Within = quota.ReachPath
-		}
-	}
-}
+// isTooSoon reports whether a request that went then arrived before the wait was over, however that was rounded.
+func (b *Block) isTooSoon(sent Time) bool { return b.Until.Sub(sent) > window.ResetSlack+b.Verdict/2 }
 
 // serve takes a request of the block's that was served. It reports whether that
 // disproves the block.
@@ -239,7 +235,7 @@ func (b *Block) serve(o *outcome) (disproved bool) {
 	sent := o.Ticket.Sent
 	switch {
 	case b.Testing && sent >= b.TestedAt:
-		if b.Stated && (b.Pace == nil || !b.Run.isBrief()) && b.Until.Sub(sent) > window.ResetSlack+b.Verdict/2 {
+		if b.Stated && (b.Pace == nil || !b.Run.isBrief()) && b.isTooSoon(sent) {
 			return true
 		}
 		b.Testing, b.Until, b.ResumedAt = false, sent, sent

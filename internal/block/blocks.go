@@ -3,18 +3,13 @@ package block
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"github.com/headroom/headroom/internal/traffic"
 	"github.com/headroom/headroom/quota"
 )
 
-const (
-	// maxBlocks bounds what refusals can make us remember about one account.
-	maxBlocks = 128
-	// kinship is how soon after one refusal's wait another may have the same cause.
-	kinship = 5 * time.Second
-)
+// maxBlocks bounds what refusals can make us remember about one account.
+const maxBlocks = 128
 
 // A Target is the requests that a block reaches.
 type Target struct {
@@ -69,6 +64,8 @@ func (bs Blocks) Take(now Time, r *Request, counter string) {
 	for _, b := range bs {
 		if b.Target.covers(r, counter) {
 			b.take(now, r)
+		} else if !b.Sure && b.mayReach(quota.ReachKey) && b.Run.Outside < mostApart {
+			b.Pace.hear(now)
 		}
 	}
 }
@@ -124,65 +121,6 @@ func (bs *Blocks) note(target Target, of *Block, o *outcome) {
 		}
 	}
 	bs.add(&Block{Target: target, Bare: true, Stated: true, Until: until, TestedAt: o.Now, Window: of.Window, Down: of.Down})
-}
-
-// owner returns the widest block that a refusal plainly belongs to, or nil: one
-// that reaches beyond a path, and is closed or is setting the pace.
-func (bs Blocks) owner(r *Request, o *outcome) (owner *Block) {
-	for _, b := range bs {
-		if !b.Bare && !b.Target.OnCounter && b.Target.Reach > quota.ReachPath && b.Target.covers(r, "") &&
-			(b.Closed || b.Pace.isBinding(o.Now)) && (owner == nil || b.Target.Reach > owner.Target.Reach) {
-			owner = b
-		}
-	}
-	if owner != nil && owner.Target.Reach == quota.ReachRoute && bs.kin(r, o, quota.ReachKey) != nil {
-		return nil // It is to be widened.
-	}
-	return owner
-}
-
-// kin returns a block that a refusal outside it may share a cause with, at the given reach.
-func (bs Blocks) kin(r *Request, o *outcome, reach quota.Reach) *Block {
-	for _, b := range bs {
-		isApart := !b.Target.covers(r, "") && (b.Route == r.Route.Exact) == (reach == quota.ReachRoute)
-		if !b.Bare && !b.Sure && isApart && b.Within >= reach && b.Down == o.IsClosure() && o.Now < b.Until.Add(kinship) {
-			return b
-		}
-	}
-	return nil
-}
-
-// widest returns the block for a refusal: that of its path, or the narrowest that
-// also covers an earlier one which may have the same cause.
-func (bs *Blocks) widest(start Start, o *outcome) *Block {
-	for _, reach := range [...]quota.Reach{quota.ReachKey, quota.ReachRoute} {
-		if kin := bs.kin(o.Request, o, reach); kin != nil {
-			return bs.widen(kin, targetOf(o.Request, reach), o)
-		}
-	}
-	return bs.at(targetOf(o.Request, quota.ReachPath), start, o)
-}
-
-// widen moves what a block has learned to a wider target, and leaves its wait behind.
-func (bs *Blocks) widen(narrow *Block, target Target, o *outcome) *Block {
-	wide := *narrow
-	wide.Target, wide.Members, wide.Checks = target, memberBit(narrow.Route), 0
-	if target.Reach == quota.ReachRoute {
-		wide.Members = memberBit(narrow.Target.ID)
-	}
-	if i := slices.IndexFunc(*bs, func(b *Block) bool { return b.Target == target && !b.Bare }); i >= 0 {
-		known := (*bs)[i]
-		wide.Pace, wide.Refused = known.Pace, known.Refused+narrow.Refused
-		wide.Run.Most = max(wide.Run.Most, known.Run.Most)
-		wide.Run.Began, wide.Run.Sent, wide.Run.BeganEmpty = known.Run.Began, known.Run.Sent, known.Run.BeganEmpty
-		*bs = slices.Delete(*bs, i, i+1)
-	}
-	*narrow = Block{Target: narrow.Target, Bare: true, Stated: true, TestedAt: o.Now, Window: narrow.Window, Down: narrow.Down}
-	if wide.Stated && narrow.Target.Reach == quota.ReachPath {
-		narrow.Until = wide.Until
-	}
-	bs.add(&wide)
-	return &wide
 }
 
 // KeepUntil returns when the last of them will be forgotten.

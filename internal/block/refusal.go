@@ -38,6 +38,9 @@ func (bs *Blocks) Refuse(o *outcome, reach quota.Reach, address *Address, start 
 	block.Counted = o.Rules.Fixed && len(o.Report.Windows) == 0 && after.In > traffic.BriefWait && o.Refused()
 	isFirst := !block.Closed
 	block.refuse(o)
+	if isFirst {
+		bs.doubt(o)
+	}
 	switch {
 	case !after.Known || block.Sure:
 	case after.In > traffic.BriefWait && block.Target.Reach != quota.ReachPath:

@@ -44,12 +44,21 @@ func (p *Pace) quietAt(now Time, r *Request, b *Block) Time {
 	// ends unless the retry looks again, since it may have been cancelled.
 	gap := p.safeGap(now, b)
 	overtaken := now.Sub(p.HushAt) - p.searchTime(now, gap, b)
-	if r.WasRefused {
+	switch {
+	case r.WasRefused:
 		p.HushAt = p.HushAt.Add(max(0, overtaken-1))
-	} else if overtaken <= 0 || overtaken >= 2*traffic.RetryPause+gap {
+		return p.SentAt.Add(gap)
+	case overtaken <= 0 || overtaken >= 2*traffic.RetryPause+gap:
 		return 0
 	}
-	return p.SentAt.Add(gap)
+	return p.SentAt.Add(window.Times(gap, caution)) // At the same instant, a user's call would go first.
+}
+
+// hear takes a request that the pace does not count, and that may have spent what a retry needs.
+func (p *Pace) hear(now Time) {
+	if p != nil {
+		p.SentAt = now
+	}
 }
 
 // searchTime returns how long a retry lets other calls go on finding the limit.
