@@ -1,6 +1,7 @@
 package client_test
 
 import (
+	"context"
 	"fmt"
 	"math/rand/v2"
 	"net/http"
@@ -81,18 +82,43 @@ func TestUsersAndBatchShareAHiddenLimit(t *testing.T) {
 }
 
 func TestStraysOnABusyRouteDoNotSpreadAnothersPace(t *testing.T) {
-	forHiddenBuckets(t, func(t *testing.T, limit int, retryAfter quotatest.RetryAfterStyle) {
-		var calls atomic.Int64
-		unlimited := answering(func(*http.Request) answer {
-			if calls.Add(1)%190 == 0 {
-				return answerWith(429, "Retry-After", "1")
-			}
-			return answerWith(200)
+	for _, times := range []int{2, 7} {
+		t.Run(strconv.Itoa(times), func(t *testing.T) {
+			forHiddenBuckets(t, func(t *testing.T, limit int, retryAfter quotatest.RetryAfterStyle) {
+				var calls atomic.Int64
+				unlimited := answering(func(*http.Request) answer {
+					if calls.Add(1)%190 == 0 {
+						return answerWith(429, "Retry-After", "1")
+					}
+					return answerWith(200)
+				})
+				c := newCaller(t, client.Config{Base: apart(unlimited, hiddenBucket(limit, retryAfter))})
+				_, longest := c.batchBesideUsers(4*limit, times*limit)
+				wantBetween(t, "a user's longest call", longest, 0, 30*time.Second)
+				wantBetween(t, "minutes", sinceStart().Minutes(), 2.9, 3.3)
+			})
 		})
-		c := newCaller(t, client.Config{Base: apart(unlimited, hiddenBucket(limit, retryAfter))})
-		_, longest := c.batchBesideUsers(4*limit, 7*limit)
-		wantBetween(t, "a user's longest call", longest, 0, 30*time.Second)
-		wantBetween(t, "minutes", sinceStart().Minutes(), 2.9, 3.3)
+	}
+}
+
+func TestUnansweredCallsOnAnotherRouteDoNotStarveRetries(t *testing.T) {
+	forHiddenBuckets(t, func(t *testing.T, limit int, retryAfter quotatest.RetryAfterStyle) {
+		c := newCaller(t, client.Config{Base: apart(answerWith(200).after(time.Hour), hiddenBucket(limit, retryAfter))})
+		ctx, stop := context.WithCancel(t.Context())
+		var users sync.WaitGroup
+		users.Go(func() {
+			time.Sleep(time.Second)
+			for ctx.Err() == nil {
+				brief, cancel := context.WithTimeout(ctx, 300*time.Millisecond)
+				c.get(brief, "k", "/user")
+				<-brief.Done()
+				cancel()
+			}
+		})
+		c.export(t.Context(), 16, 3*limit, "k")
+		stop()
+		users.Wait()
+		wantBetween(t, "minutes", sinceStart().Minutes(), 1.9, 2.3)
 	})
 }
 

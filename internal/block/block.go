@@ -34,7 +34,7 @@ type Block struct {
 	Bare   bool
 	Closed bool
 	// Until is when requests may go, and RetryAt when refused ones may if no other
-	// has been served. Stated is set unless they are guesses.
+	// has been served, or if it has opened with no pace. Stated is set unless they are guesses.
 	Until, RetryAt Time
 	Stated         bool
 	// Window names the limit. Counted is set if a count bears it out, and Down if
@@ -50,8 +50,8 @@ type Block struct {
 	ResumedAt Time
 	Verdict   time.Duration
 
-	// Sure is set if the reach was given. If not, it is at most Within, and Apart
-	// weighs the evidence for that.
+	// Sure is set if the reach was given. If not, Within is the most that it seems
+	// to be, and Apart the weight of the evidence for that.
 	Sure   bool
 	Within quota.Reach
 	Apart  int

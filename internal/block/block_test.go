@@ -183,6 +183,16 @@ func TestWidenedReachIsCheckedAfresh(t *testing.T) {
 	s.at(900).send("/teams")
 }
 
+func TestBanOfTheKeyIsOutlastedThoughItFirstSeemedNarrow(t *testing.T) {
+	s := play(t)
+	s.call("/items", refusedBare)
+	s.at(0.1).call("/users", served)
+	s.at(0.2).call("/users", refusedBare)
+	if _, refusals := s.drive(600, func(time.Duration) quota.Report { return refusedBare }); refusals > 12 {
+		t.Errorf("%d requests renewed the ban in ten minutes", refusals)
+	}
+}
+
 func TestServerRaisesItsSecond(t *testing.T) {
 	s := play(t)
 	before, _ := s.drive(200, hiddenWindow(5, time.Second))

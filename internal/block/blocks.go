@@ -39,8 +39,8 @@ func (t *Target) covers(r *Request, counter string) bool {
 }
 
 // Blocks are what refusals have left behind. A refusal starts narrow, with its own
-// path. One of another path widens the block to cover both, and a request that
-// is served meanwhile shows how far it does not reach.
+// path. One of another path widens the block to cover both, and requests that
+// are served meanwhile show how far it does not reach.
 type Blocks []*Block
 
 // Check merges into wait what holds the request, with so many in flight in all.
@@ -64,8 +64,8 @@ func (bs Blocks) Take(now Time, r *Request, counter string) {
 	for _, b := range bs {
 		if b.Target.covers(r, counter) {
 			b.take(now, r)
-		} else if !b.Sure && b.mayReach(quota.ReachKey) && b.Run.Outside < mostApart {
-			b.Pace.hear(now)
+		} else {
+			b.takeOutside(now)
 		}
 	}
 }

@@ -135,7 +135,7 @@ func (p *Pace) learnRate(m *measure, now Time) {
 	if wasTest {
 		p.endTest(wasEach)
 	}
-	p.Measured, p.TestAt, p.Safe, p.Held, p.Extra, p.Proving = m.BeganEmpty, now.Add(p.Calm), 0, 0, 0, false
+	p.Measured, p.TestAt, p.Safe, p.Held, p.Extra, p.ShownAt = m.BeganEmpty, now.Add(p.Calm), 0, 0, 0, 0
 }
 
 // learnLongWait takes a wait far longer than the period was before any test.

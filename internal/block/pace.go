@@ -62,9 +62,8 @@ type Pace struct {
 	Safe, Held time.Duration
 	Calm       time.Duration
 	// Extra is when a request went over the allowance, until it is answered.
-	// Proving is set from then until the period that it showed has held for a while.
-	Extra   Time
-	Proving bool
+	// ShownAt is when one was served, unless a refusal has followed.
+	Extra, ShownAt Time
 	// Best is the shortest time for one call that a whole run has averaged, and
 	// Misses how many runs in a row were refused though they went slower.
 	Best   time.Duration
@@ -83,7 +82,7 @@ func (p *Pace) isBinding(now Time) bool {
 	return p != nil && now.Sub(p.BoundAt) <= max(p.Period, kinship)
 }
 
-func (p *Pace) isTesting() bool { return p.Safe != 0 || p.Extra != 0 || p.Proving }
+func (p *Pace) isTesting() bool { return p.Safe != 0 || p.Extra != 0 || p.ShownAt != 0 }
 
 func (p *Pace) keepUntil() Time {
 	if p == nil {
@@ -109,8 +108,8 @@ func (p *Pace) check(now Time, r *Request, b *Block) (until Time, limit string) 
 	if isCareful && p.Calls > 1 && b.Run.Sent >= 2*p.Served {
 		until = max(until, traffic.Ramp(now, b.Run.Began, b.Verdict, b.Run.Sent))
 	}
-	if shown := p.TestAt.Add(-proofTime); p.Proving { // One that was served may have been all that was left.
-		until = max(until, traffic.Ramp(now, shown, b.Verdict, p.Log.Since(shown-1, 0, 0)))
+	if p.ShownAt != 0 { // One that was served may have been all that was left.
+		until = max(until, traffic.Ramp(now, p.ShownAt, b.Verdict, p.Log.Since(p.ShownAt-1, 0, 0)))
 	}
 	if until <= now { // The allowance is tested only while it is what holds calls.
 		until = p.allowedAt(now, r, b)
@@ -135,7 +134,7 @@ func (p *Pace) allowedAt(now Time, r *Request, b *Block) Time {
 	switch {
 	case r.WasRefused && (p.Burst > 2 || !p.isLone(now)):
 		return oldest.Add(max(p.Period, p.Held))
-	case !p.Proving && (p.Period > longestDrip || p.isWindow()):
+	case p.ShownAt == 0 && (p.Period > longestDrip || p.isWindow()):
 		// One more goes, after a pause that would show the real window to be short.
 		if p.Extra != 0 {
 			return oldest.Add(p.Period)
@@ -221,6 +220,6 @@ func (p *Pace) serve(o *outcome, b *Block) {
 	p.prove(sent, b)
 	if p.Extra != 0 && sent >= p.Extra {
 		p.Period = max(traffic.BlindPause, min(p.Period, p.Extra.Sub(p.Log.FallsTo(p.Calls, 0, 0))))
-		p.Extra, p.Proving, p.TestAt = 0, true, o.Now.Add(proofTime)
+		p.Extra, p.ShownAt, p.TestAt = 0, o.Now, o.Now.Add(proofTime)
 	}
 }

@@ -16,14 +16,25 @@ const (
 	// only adds to Apart. It takes enoughApart to keep a block narrow, and up to
 	// mostApart is remembered. A wait that begins beside it takes off apartForDoubt.
 	enoughApart, mostApart, apartForDoubt = 4, 24, 2
-	// A pace is not that of other requests if outpacing times as many of them are served.
-	outpacing = 4
+	// apartForGood is more than doubts will ever take off.
+	apartForGood = math.MaxInt32
+	// A pace is not that of other requests if over outpacing times as many of them are served.
+	outpacing = 2
+	// mostHeard is how many of them can put off the retries of one run.
+	mostHeard = 12
 )
+
+// takeOutside takes a request that the block does not cover. Its limit may cover it
+// all the same, so retries allow for the first few.
+func (b *Block) takeOutside(now Time) {
+	if b.Run.Outside++; b.Run.Outside <= mostHeard && !b.Sure && b.mayReach(quota.ReachKey) {
+		b.Pace.hear(now)
+	}
+}
 
 // narrow takes a request outside the block that was served.
 func (b *Block) narrow(o *outcome) {
 	sent := o.Ticket.Sent
-	b.Run.Outside++
 	isInWait := b.Closed && sent > b.Run.StopAt && (sent < b.Until || !b.Stated)
 	outpaces := b.Pace.isBinding(o.Now) && b.Run.Outside > outpacing*b.Run.Sent
 	if !isInWait && !outpaces {
@@ -36,7 +47,7 @@ func (b *Block) narrow(o *outcome) {
 	// The more often the wait has proved too short, the less it is like a bucket's.
 	b.Apart = max(b.Apart, min(b.Apart+1+b.Strikes*b.Strikes/2, mostApart))
 	if isInWait && b.Stated && b.isTooSoon(sent) {
-		b.Apart = math.MaxInt32
+		b.Apart = apartForGood
 	}
 }
 
@@ -73,7 +84,7 @@ func (b *Block) mayShareCause(o *outcome) bool {
 
 // kin returns a block that a refusal outside it may share a cause with, at the given reach.
 func (bs Blocks) kin(r *Request, o *outcome, reach quota.Reach) *Block {
-	if slices.ContainsFunc(bs, func(b *Block) bool { return !b.Bare && b.Target.covers(r, "") && !b.mayReach(reach) }) {
+	if slices.ContainsFunc(bs, func(b *Block) bool { return !b.Sure && b.Target.covers(r, "") && !b.mayReach(reach) }) {
 		return nil // Its own has been shown not to reach so far.
 	}
 	for _, b := range bs {
@@ -104,7 +115,10 @@ func (bs *Blocks) widen(narrow *Block, target Target, o *outcome) *Block {
 		wide.Members = memberBit(narrow.Target.ID)
 	}
 	if target.Reach == quota.ReachKey && !wide.Closed {
-		wide.Run.Sent += wide.Run.Outside + 1
+		wide.Run.Sent += wide.Run.Outside // They drew on the same limit.
+	}
+	if wide.Within < target.Reach {
+		wide.Within, wide.Apart = quota.ReachKey, 0
 	}
 	if i := slices.IndexFunc(*bs, func(b *Block) bool { return b.Target == target && !b.Bare }); i >= 0 {
 		known := (*bs)[i]

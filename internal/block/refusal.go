@@ -38,7 +38,7 @@ func (bs *Blocks) Refuse(o *outcome, reach quota.Reach, address *Address, start 
 	block.Counted = o.Rules.Fixed && len(o.Report.Windows) == 0 && after.In > traffic.BriefWait && o.Refused()
 	isFirst := !block.Closed
 	block.refuse(o)
-	if isFirst {
+	if isFirst && block.Closed && !block.Sure {
 		bs.doubt(o)
 	}
 	switch {

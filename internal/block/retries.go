@@ -25,8 +25,9 @@ const (
 type Retries struct {
 	// Gap is that time.
 	Gap time.Duration
-	// FreshAt is when a call that is no retry last went.
-	FreshAt Time
+	// FreshAt is when a call that is no retry last went, and HeardAt when one did
+	// that the pace does not count.
+	FreshAt, HeardAt Time
 	// HushAt is when a retry began to wait for a quiet time, and zero if none is.
 	// Nothing goes before Quiet, since it could overtake one.
 	HushAt, Quiet Time
@@ -42,22 +43,22 @@ func (p *Pace) quietAt(now Time, r *Request, b *Block) Time {
 	}
 	// Other calls first get some time to search, and then keep quiet for a while. That
 	// ends unless the retry looks again, since it may have been cancelled.
-	gap := p.safeGap(now, b)
+	gap, last := p.safeGap(now, b), max(p.SentAt, p.HeardAt)
 	overtaken := now.Sub(p.HushAt) - p.searchTime(now, gap, b)
 	switch {
 	case r.WasRefused:
 		p.HushAt = p.HushAt.Add(max(0, overtaken-1))
-		return p.SentAt.Add(gap)
+		return last.Add(gap)
 	case overtaken <= 0 || overtaken >= 2*traffic.RetryPause+gap:
 		return 0
 	}
-	return p.SentAt.Add(window.Times(gap, caution)) // At the same instant, a user's call would go first.
+	return last.Add(window.Times(gap, caution)) // Later than the retry, or a user's call would go first.
 }
 
 // hear takes a request that the pace does not count, and that may have spent what a retry needs.
 func (p *Pace) hear(now Time) {
 	if p != nil {
-		p.SentAt = now
+		p.HeardAt = now
 	}
 }
 

@@ -11,7 +11,7 @@ import (
 type Run struct {
 	Began Time
 	Sent  int
-	// Outside is how many were served meanwhile that the block does not reach.
+	// Outside is how many went meanwhile that the block does not cover.
 	Outside int
 	// BeganEmpty is set if it followed a wait, and Before is how many the run before that
 	// sent. Most is the most that any earlier run had served.

@@ -89,8 +89,8 @@ func (c *codec) block(b *block.Block) {
 		c.log(&p.Log)
 		ints(c, &p.Calls, &p.Burst, &p.Served, &p.Misses, &p.Cap.AtOnce, &p.Cap.Shown, &p.Lately.Calls)
 		ints(c, &p.Period, &p.Safe, &p.Held, &p.Best, &p.Calm, &p.Drought, &p.Gap, &p.Cap.Narrow, &p.Lately.Per)
-		ints(c, &p.BoundAt, &p.SentAt, &p.TestAt, &p.Extra, &p.FreshAt, &p.HushAt, &p.Quiet, &p.Cap.WidenAt, &p.Cap.Wider)
+		ints(c, &p.BoundAt, &p.SentAt, &p.TestAt, &p.Extra, &p.ShownAt, &p.FreshAt, &p.HeardAt, &p.HushAt, &p.Quiet, &p.Cap.WidenAt, &p.Cap.Wider)
 		floats(c, &p.Step)
-		c.flags(&p.Measured, &p.Proving)
+		c.flags(&p.Measured)
 	})
 }
