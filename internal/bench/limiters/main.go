@@ -7,7 +7,7 @@
 //	go run ./limiters [-short] [-rounds N] [-trace] [NAME...]
 //
 // A NAME picks the limiters whose names begin with it, and only their programs are
-// needed. All rows run at once: for about three minutes if headroom is near the
+// needed. The rows run side by side: for about three minutes if headroom is near the
 // least time, or half a minute with -short.
 //
 // The exit status is 1 if headroom misses a target.
@@ -111,6 +111,7 @@ func compare(ctx context.Context, names []string) error {
 	var wg sync.WaitGroup
 	for _, job := range jobs {
 		wg.Go(job)
+		time.Sleep(130 * time.Millisecond) // Or their first bursts would starve each other of the CPU.
 	}
 	wg.Wait()
 	if err := ctx.Err(); err != nil {
