@@ -147,8 +147,8 @@ func (b *Block) check(now Time, r *Request, isHeld bool) Wait {
 	switch wait.Firm = false; {
 	case b.Bare || isHeld || r.Hurried(now):
 	case !b.Closed && b.Pace == nil:
-		// What came back may be spent, so other calls first get the time to show a limit.
-		if wait.Until = b.RetryAt; r.WasRefused && now < wait.Until {
+		// With no count to say what came back, other calls first get the time to show a limit.
+		if wait.Until = b.RetryAt; r.WasRefused && !b.Counted && now < wait.Until {
 			return wait
 		}
 	case !b.Closed:
