@@ -155,7 +155,7 @@ func (p *Pace) learnShortWait(m *measure) {
 	switch {
 	case p.Calls == 0 && p.Cap.AtOnce > 0 && m.drought <= traffic.BriefWait: // The cap is tried first.
 		p.Calls, p.Period = p.Cap.AtOnce, evenPeriod
-	case p.Calls == 0 && m.isMoment() && !(m.BeganEmpty && m.isExact()):
+	case p.Calls == 0 && m.isMoment() && (!m.BeganEmpty || !m.isExact()):
 		// The first burst may have been a second's worth. If not, the next run tells.
 		p.Calls, p.Period = m.served, window.Times(max(time.Second, m.took-m.drought), 1+4*firstStep)
 	case p.Calls == 0:
