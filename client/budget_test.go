@@ -37,8 +37,8 @@ func TestBudgetHoldsInItsCalendarWindow(t *testing.T) {
 			inEachScope(t, tt.budget, func(t *testing.T, config client.Config) {
 				api := newScript(answerWith(200).after(usualLatency))
 				config.Base, config.MaxWait = api, 10*time.Second
+				time.Sleep(max(17*time.Second, time.Until(tt.end)-72*time.Hour))
 				c := newCaller(t, config)
-				time.Sleep(17 * time.Second)
 				wantEqual(t, "failed", c.export(t.Context(), 40, 40, "secret"), 30)
 				wantEqual(t, "requests", len(api.sent()), 10)
 
