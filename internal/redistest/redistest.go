@@ -7,6 +7,7 @@
 package redistest
 
 import (
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -110,14 +111,20 @@ func haveReal(tb testing.TB) bool {
 	return err == nil
 }
 
-func freePort(tb testing.TB) string {
+// freePort picks one below the range that the system hands out, where any connection
+// could take it before the server starts, or during a restart.
+func freePort(tb testing.TB) (port string) {
 	tb.Helper()
-	listener, err := net.Listen("tcp", net.JoinHostPort(loopback, "0"))
-	if err != nil {
-		tb.Fatal(err)
-	}
-	defer listener.Close()
-	return strconv.Itoa(listener.Addr().(*net.TCPAddr).Port)
+	const first, count = 10_000, 22_000
+	await(tb, "a free port", func() (bool, string) {
+		port = strconv.Itoa(first + rand.N(count))
+		listener, err := net.Listen("tcp", net.JoinHostPort(loopback, port))
+		if err != nil {
+			return false, err.Error()
+		}
+		return listener.Close() == nil, ""
+	})
+	return port
 }
 
 func closeLater(tb testing.TB, client redis.UniversalClient) redis.UniversalClient {
