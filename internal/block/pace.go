@@ -104,8 +104,9 @@ func (p *Pace) check(now Time, r *Request, b *Block) (until Time, limit string) 
 		return 0, ""
 	}
 	until = p.quietAt(now, r, b)
-	isCareful := !p.Measured && p.Period > evenPeriod || p.Period > longestDrip
-	if isCareful && p.Calls > 1 && b.Run.Sent >= 2*p.Served {
+	// A crowd is let out by doubling if the pace is a first guess, or a refusal would cost a long window.
+	needsRamp := !p.Measured && p.Period > evenPeriod || p.Period > longestDrip
+	if needsRamp && p.Calls > 1 && b.Run.Sent >= 2*p.Served {
 		until = max(until, traffic.Ramp(now, b.Run.Began, b.Verdict, b.Run.Sent))
 	}
 	if p.ShownAt != 0 { // One that was served may have been all that was left.

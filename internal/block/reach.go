@@ -18,9 +18,10 @@ const (
 	enoughApart, mostApart, apartForDoubt = 4, 24, 2
 	// apartForGood is more than doubts will ever take off.
 	apartForGood = math.MaxInt32
-	// A pace is not that of other requests if over outpacing times as many of them are served.
+	// Requests outside a block are not under its limit if they outnumber those that it
+	// paces by more than outpacing to one.
 	outpacing = 2
-	// mostHeard is how many of them can put off the retries of one run.
+	// mostHeard is how many outside requests can put off the retries of one run.
 	mostHeard = 12
 )
 
@@ -60,6 +61,7 @@ func (bs Blocks) doubt(o *outcome) {
 	}
 }
 
+// mayReach reports whether the evidence allows that the limit reaches so far.
 func (b *Block) mayReach(reach quota.Reach) bool { return b.Within >= reach || b.Apart < enoughApart }
 
 // owner returns the widest block that a refusal plainly belongs to, or nil: one
