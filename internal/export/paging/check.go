@@ -9,6 +9,7 @@ import (
 
 	"github.com/cespare/xxhash/v2"
 
+	"github.com/headroom/headroom/internal/export/envelope"
 	"github.com/headroom/headroom/internal/pagelink"
 )
 
@@ -63,8 +64,8 @@ func (w *walk) newRows(ctx context.Context, p page) ([]string, error) {
 		}
 	}
 	// A total that rose by less than a page has shown as an overlap, if at all.
-	moved := p.total() - w.at.Latest
-	if p.total() == 0 || !w.at.hasTotal() || moved >= 0 && moved < int64(len(seen)) || !w.goesByNumber() {
+	moved := p.Total() - w.at.Latest
+	if p.Total() == 0 || !w.at.hasTotal() || moved >= 0 && moved < int64(len(seen)) || !w.goesByNumber() {
 		return rows, nil
 	}
 	missed, err := w.lookBack(ctx, seen)
@@ -112,25 +113,25 @@ func (w *walk) onward(p page) string {
 	if !w.plan.Paging.Numbered() {
 		return ""
 	}
-	spot, _ := w.linkSpot(p, p.link()) // a link that cannot be followed says nothing
+	spot, _ := w.linkSpot(p, p.Link()) // a link that cannot be followed says nothing
 	return spot.Next
 }
 
 // checkProgress holds at, which counts the rows of p, against what the server says.
 func (w *walk) checkProgress(ctx context.Context, p page, at *Position, done bool) error {
 	early := w.plan.Paging == ByLink && at.End.Early(p.url, p.links)
-	truncated, _ := p.flag(truncatedName)
+	truncated, _ := p.Truncated()
 	most := max(at.Total, at.Latest)
 	switch {
 	case w.Unchecked:
 		return nil
-	case done && truncated.value.Bool():
-		return misfit("the last page has %s: true, so the server left rows out: ask for fewer at a time"+overrule, truncated.path)
+	case done && truncated.Value.Bool():
+		return misfit("the last page has %s: true, so the server left rows out: ask for fewer at a time"+overrule, truncated.Path)
 	case w.plan.Paging == OnePage:
 		return checkAlone(p)
 	case early:
 		return fmt.Errorf(`the page has no next link, though the rel="last" page is further on%s`, overrule)
-	case at.hasTotal() && p.total() > 0 && at.Rows > most+max(most/10, int64(len(p.rows))):
+	case at.hasTotal() && p.Total() > 0 && at.Rows > most+max(most/10, int64(len(p.rows))):
 		return misfit("the pages go on past the %d rows that the server announced: %s"+overrule, most, w.suspects())
 	case done:
 		return w.checkEnd(ctx, p, at)
@@ -140,7 +141,7 @@ func (w *walk) checkProgress(ctx context.Context, p page, at *Position, done boo
 
 // checkAlone returns an error if p says that it is not the only page.
 func checkAlone(p page) error {
-	if sign := cmp.Or(p.signInTotal(), p.signOfMore()); sign != "" && !p.last {
+	if sign := cmp.Or(p.SignInTotal(), p.SignOfMore()); sign != "" && !p.last {
 		return misfit("-paging none reads one page, but it has %s: leave out -paging, or add -unchecked to keep this page alone", sign)
 	}
 	return nil
@@ -149,9 +150,9 @@ func checkAlone(p page) error {
 // checkEnd returns an error if there is a sign that p is not the last page.
 func (w *walk) checkEnd(ctx context.Context, p page, at *Position) error {
 	if !w.plan.Paging.Numbered() && !p.last {
-		sign, which := p.signOfMore(), "last"
-		if w.at.Started.IsZero() && !p.saysLast() {
-			sign, which = cmp.Or(sign, p.signOfMoreThanOne()), "first"
+		sign, which := p.SignOfMore(), "last"
+		if w.at.Started.IsZero() && !p.markedLast() {
+			sign, which = cmp.Or(sign, p.SignOfMoreThanOne()), "first"
 		}
 		// With all the rows in, it is a server that always gives a next.
 		if allIn := at.hasTotal() && at.Rows >= at.Latest; sign != "" && !allIn {
@@ -183,7 +184,7 @@ func (w *walk) checkEnd(ctx context.Context, p page, at *Position) error {
 // there is more. For an end by an error or a repeated page, p is zero.
 func (w *walk) signOfCap(p page, at *Position) string {
 	least, pages := min(at.Total, at.Latest), at.Pages+int64(min(len(p.rows), 1))
-	more, flagged := p.flag(moreName)
+	more, flagged := p.More()
 	switch midway := w.startsMidway(); {
 	case at.Rows < least-slack(least) && !midway:
 		return fmt.Sprintf("%d of the %d rows that the server announced", at.Rows, least)
@@ -193,7 +194,7 @@ func (w *walk) signOfCap(p page, at *Position) string {
 		return fmt.Sprintf("%d of the %d pages that the server announced", pages, at.AllPages)
 	case len(p.rows) > 0 || p.last:
 	// Some promise more after any full page, but then take it back in an empty one.
-	case more.value.Bool(), at.Promised && !flagged, at.Onward != "" && p.header == nil:
+	case more.Value.Bool(), at.Promised && !flagged, at.Onward != "" && p.header == nil:
 		return fmt.Sprintf("%d rows, though the last page said that more follow", at.Rows)
 	}
 	return ""
@@ -204,5 +205,5 @@ func (w *walk) startsMidway() bool {
 	if w.plan.Paging == ByCursor {
 		return w.first.Get(w.plan.Param) != ""
 	}
-	return w.at.Origin > 1 || pagelink.Number(w.first.URL.RequestURI()) > 1 || slices.ContainsFunc(w.first.Names(), isCursor)
+	return w.at.Origin > 1 || pagelink.Number(w.first.URL.RequestURI()) > 1 || slices.ContainsFunc(w.first.Names(), envelope.NamesCursor)
 }

@@ -9,6 +9,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/headroom/headroom/internal/export/envelope"
 	"github.com/headroom/headroom/internal/export/request"
 	"github.com/headroom/headroom/internal/pagelink"
 )
@@ -63,8 +64,8 @@ func (w *walk) spotAfter(p page) (Spot, error) {
 		return w.linkSpot(p, p.links.Next)
 	}
 	place, _ := w.first.Place(w.plan.Param)
-	switch next := p.lead(w.plan.Next).value; {
-	case !hasValue(next):
+	switch next := p.Lead(w.plan.Next).Value; {
+	case !envelope.HasValue(next):
 		return Spot{}, nil
 	case w.plan.Paging == ByURL && next.Type == gjson.String:
 		return w.linkSpot(p, next.Str)

@@ -17,6 +17,7 @@ import (
 	"github.com/tidwall/gjson"
 
 	"github.com/headroom/headroom/client"
+	"github.com/headroom/headroom/internal/export/envelope"
 	"github.com/headroom/headroom/internal/export/request"
 	"github.com/headroom/headroom/internal/pagelink"
 	"github.com/headroom/headroom/quota"
@@ -26,9 +27,7 @@ const byteOrderMark = "\uFEFF"
 
 var (
 	// idNames are the members that tell one row from all others.
-	idNames = []string{"id", "_id", "uuid", "guid", "pk", "rowid", "sid", "sha"}
-	// noError is what some servers put in the "error" of a good page.
-	noError      = regexp.MustCompile(`(?i)^(ok|none|null|false|0|success|no.?errors?)$`)
+	idNames      = []string{"id", "_id", "uuid", "guid", "pk", "rowid", "sid", "sha"}
 	saysNotFound = regexp.MustCompile(`(?i)not.?found`)
 )
 
@@ -44,11 +43,18 @@ type reply struct {
 // A page is a reply, read by a plan.
 type page struct {
 	reply
-	rows     []string
-	digest   string   // of the rows
-	envelope []member // nearest to the rows first
-	last     bool     // by -more
+	envelope.Envelope
+	rows   []string
+	digest string // of the rows
+	last   bool   // by -more
 }
+
+func newPage(r reply, rows []string, digest string, members []envelope.Member) page {
+	return page{reply: r, Envelope: envelope.New(r.header, r.links, r.body, members, len(rows)), rows: rows, digest: digest}
+}
+
+// markedLast reports whether the page says that no other follows, by -more or of itself.
+func (p page) markedLast() bool { return p.last || p.SaysLast() }
 
 // send gets one reply, as a walk of client.Pages that ends after it.
 func (w *Walker) send(ctx context.Context, r request.Request) (reply, error) {
@@ -83,7 +89,7 @@ func isMissing(body gjson.Result) bool {
 			return false
 		}
 	}
-	if failures := body.Get("errors"); hasValue(failures) {
+	if failures := body.Get("errors"); envelope.HasValue(failures) {
 		return saysNotFound.MatchString(failures.Get("#.[type,extensions.code]").Raw)
 	}
 	return data.IsObject()
@@ -91,30 +97,25 @@ func isMissing(body gjson.Result) bool {
 
 // read finds the rows in a reply.
 func (w *walk) read(r reply) (page, error) {
-	p := page{reply: r}
 	if !r.body.Exists() {
-		return p, nil
+		return newPage(r, nil, "", nil), nil
 	}
 	if w.plan.Rows == wholeObject && idOf(r.body.Raw) != "" {
-		p.rows, p.digest = []string{r.body.Raw}, idOf(r.body.Raw) // an "error" in it is the item's own
-		return p, nil
+		return newPage(r, []string{r.body.Raw}, idOf(r.body.Raw), nil), nil // an "error" in it is the item's own
 	}
-	rows, members := r.body, envelope(r.body, w.plan.Rows)
+	array, members := r.body, envelope.Members(r.body, w.plan.Rows)
 	if w.plan.Rows != WholeArray {
-		rows = r.body.Get(w.plan.Rows)
+		array = r.body.Get(w.plan.Rows)
 	}
-	if rows.IsArray() {
-		for _, row := range rows.ForEach {
-			p.rows = append(p.rows, row.Raw)
-		}
-		p.digest = w.digest(p.rows)
+	rows, digest := w.rowsIn(array)
+	around := members
+	if w.plan.Rows == wholeObject {
+		around = nil // They are the row's own fields.
 	}
-	if w.plan.Rows != wholeObject {
-		p.envelope = members
-	}
-	switch failure := failureIn(members); {
+	p := newPage(r, rows, digest, around)
+	switch failure := envelope.Failure(members); {
 	case len(p.rows) == 0:
-		if err := w.checkEmpty(r.body, rows, members); err != nil {
+		if err := w.checkEmpty(r.body, array, members); err != nil {
 			return p, err
 		}
 	case failure != "" && !w.Unchecked:
@@ -130,6 +131,16 @@ func (w *walk) read(r reply) (page, error) {
 	return p, nil
 }
 
+func (w *walk) rowsIn(array gjson.Result) (rows []string, digest string) {
+	if !array.IsArray() {
+		return nil, ""
+	}
+	for _, row := range array.ForEach {
+		rows = append(rows, row.Raw)
+	}
+	return rows, w.digest(rows)
+}
+
 // digest names a page. It goes by ids if there are any, since a field such as a
 // signed link differs each time that the page is sent.
 func (w *walk) digest(rows []string) string {
@@ -139,21 +150,10 @@ func (w *walk) digest(rows []string) string {
 	return Digest(strings.Join(rows, "\n") + "\n")
 }
 
-// failureIn returns the error that a page reports, or "".
-func failureIn(envelope []member) string {
-	failed := slices.ContainsFunc(envelope, func(m member) bool { return m.path == "success" && m.value.Type == gjson.False })
-	for _, m := range envelope {
-		if (m.path == "error" || m.path == "errors" || failed && m.path == "message") && hasValue(m.value) && !noError.MatchString(m.value.Str) {
-			return m.value.Raw
-		}
-	}
-	return ""
-}
-
 // checkEmpty tells a page that has no rows from one whose rows were not found,
 // which must never pass for the end of the data.
-func (w *walk) checkEmpty(body, rows gjson.Result, envelope []member) error {
-	if failure := failureIn(envelope); failure != "" {
+func (w *walk) checkEmpty(body, rows gjson.Result, members []envelope.Member) error {
+	if failure := envelope.Failure(members); failure != "" {
 		return fmt.Errorf("the server sent an error in place of a page: %s", failure)
 	}
 	// A path such as edges.#.node gives [] when no edge has a node.
@@ -165,8 +165,8 @@ func (w *walk) checkEmpty(body, rows gjson.Result, envelope []member) error {
 		return nil
 	}
 	problem := fmt.Sprintf("the page has no array at -rows %q", w.plan.Rows)
-	if arrays := arraysIn(envelope); len(arrays) > 0 {
-		problem += "; it has one at " + strings.Join(paths(arrays), ", ")
+	if arrays := envelope.Arrays(members); len(arrays) > 0 {
+		problem += "; it has one at " + strings.Join(envelope.Paths(arrays), ", ")
 	}
 	return errors.New(problem)
 }

@@ -45,7 +45,7 @@ func (w *Walker) Sample(ctx context.Context, r request.Request) (s Sample, err e
 	switch {
 	case err != nil && !assumed:
 		return Sample{}, err
-	case assumed && first.signOfMoreThanOne() == "" && !slices.Contains(usualSizes, len(first.rows)):
+	case assumed && first.SignOfMoreThanOne() == "" && !slices.Contains(usualSizes, len(first.rows)):
 		return k.sampleSecond(ctx, first)
 	case k.plan.Paging == "" || k.plan.Limit != 0:
 		s = k.describe(first, assumed)
@@ -112,17 +112,17 @@ func (w *walk) sampleSecond(ctx context.Context, first page) (Sample, error) {
 
 // describe returns the sample of a walk that starts with p.
 func (w *walk) describe(p page, assumed bool) Sample {
-	s := Sample{Plan: w.plan, Rows: len(p.rows), Total: p.total(), Numbered: w.plan.Paging.Numbered(), Assumed: assumed}
+	s := Sample{Plan: w.plan, Rows: len(p.rows), Total: p.Total(), Numbered: w.plan.Paging.Numbered(), Assumed: assumed}
 	if assumed {
 		s.Plan.Paging, s.Plan.Next, s.Plan.Param = w.Given.Paging, w.Given.Next, w.Given.Param
 	}
 	switch next, _ := w.spotAfter(p); {
-	case s.Numbered && (p.saysLast() || s.Rows == 0), !s.Numbered && next == Spot{}:
+	case s.Numbered && (p.markedLast() || s.Rows == 0), !s.Numbered && next == Spot{}:
 		s.Total, s.Pages = int64(s.Rows), 1
 	case s.Total > 0 && s.Rows > 0:
 		s.Pages = (s.Total-1)/int64(s.Rows) + 1
 	default:
-		s.Pages = p.pages(s.Rows)
+		s.Pages = p.Pages(s.Rows)
 	}
 	return s
 }

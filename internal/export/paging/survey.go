@@ -11,6 +11,7 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/headroom/headroom/internal/export/envelope"
 	"github.com/headroom/headroom/internal/export/request"
 )
 
@@ -152,23 +153,23 @@ func (w *walk) findRows(body gjson.Result) (string, error) {
 	if body.IsArray() || body.Type == gjson.Null {
 		return WholeArray, nil
 	}
-	members := envelope(body, "")
-	arrays := slices.DeleteFunc(arraysIn(members), func(m member) bool { return m.name == "errors" || m.isLinks() })
-	endpoint := plain(strings.TrimSuffix(path.Base(w.first.URL.Path), ".json"))
-	isNamed := func(m member) bool { return slices.Contains(rowsNames, m.name) || m.name == endpoint }
-	named := slices.DeleteFunc(slices.Clone(members), func(m member) bool {
+	members := envelope.Members(body, "")
+	arrays := slices.DeleteFunc(envelope.Arrays(members), func(m envelope.Member) bool { return m.Name == "errors" || m.IsLinks() })
+	endpoint := envelope.Plain(strings.TrimSuffix(path.Base(w.first.URL.Path), ".json"))
+	isNamed := func(m envelope.Member) bool { return slices.Contains(rowsNames, m.Name) || m.Name == endpoint }
+	named := slices.DeleteFunc(slices.Clone(members), func(m envelope.Member) bool {
 		// Many servers send null for an empty list.
-		return !isNamed(m) || !m.value.IsArray() && (m.value.Type != gjson.Null || m.parent != "" || len(arrays) > 0)
+		return !isNamed(m) || !m.Value.IsArray() && (m.Value.Type != gjson.Null || m.Parent != "" || len(arrays) > 0)
 	})
-	if len(named) == 2 && slices.Contains(paths(named), strings.TrimSuffix(named[0].path, named[0].key)+"nodes") {
-		named = slices.DeleteFunc(named, func(m member) bool { return m.name == "edges" })
+	if len(named) == 2 && slices.Contains(envelope.Paths(named), strings.TrimSuffix(named[0].Path, named[0].Key)+"nodes") {
+		named = slices.DeleteFunc(named, func(m envelope.Member) bool { return m.Name == "edges" })
 	}
-	ofObjects := slices.DeleteFunc(slices.Clone(arrays), func(m member) bool { return !m.value.Get("0").IsObject() })
+	ofObjects := slices.DeleteFunc(slices.Clone(arrays), func(m envelope.Member) bool { return !m.Value.Get("0").IsObject() })
 	// An item has an id, and an array in it is one of its fields. Outside a fan-out,
 	// the id may as well be the request's.
 	item := idOf(body.Raw) != "" || idOf(body.Get("data").Raw) != ""
-	switch failure := failureIn(members); {
-	case len(named) == 1 && (!item || !w.Many) && (hasValue(named[0].value) || len(ofObjects) == 0):
+	switch failure := envelope.Failure(members); {
+	case len(named) == 1 && (!item || !w.Many) && (envelope.HasValue(named[0].Value) || len(ofObjects) == 0):
 		return rowsAt(named[0]), nil
 	case item && len(named) == 0 && (w.Many || len(ofObjects) == 0):
 		return wholeObject, nil
@@ -178,12 +179,12 @@ func (w *walk) findRows(body gjson.Result) (string, error) {
 		return wholeObject, nil
 	case !item && len(named) == 0 && len(ofObjects) == 1:
 		return rowsAt(ofObjects[0]), nil
-	case !item && len(arrays) == 1 && (!w.Many || !hasValue(arrays[0].value)):
+	case !item && len(arrays) == 1 && (!w.Many || !envelope.HasValue(arrays[0].Value)):
 		return rowsAt(arrays[0]), nil
 	}
 	var choices []string
 	for _, m := range arrays {
-		choices = append(choices, fmt.Sprintf("-rows %s (%d rows)", quote(rowsAt(m)), m.value.Get("#").Int()))
+		choices = append(choices, fmt.Sprintf("-rows %s (%d rows)", quote(rowsAt(m)), m.Value.Get("#").Int()))
 	}
 	choices = append(choices, "-rows "+quote(wholeObject)+" (the page is one row)")
 	return "", misfit("cannot tell where the rows are: choose %s", strings.Join(choices, ", or "))
@@ -191,11 +192,11 @@ func (w *walk) findRows(body gjson.Result) (string, error) {
 
 // rowsAt returns the path of an array's rows. A Relay edge that has nothing but
 // its node and a cursor is only a wrapper.
-func rowsAt(array member) string {
-	edge := array.value.Get("0").Map()
+func rowsAt(array envelope.Member) string {
+	edge := array.Value.Get("0").Map()
 	delete(edge, "cursor")
-	if array.name == "edges" && len(edge) == 1 && edge["node"].IsObject() {
-		return array.path + ".#.node"
+	if array.Name == "edges" && len(edge) == 1 && edge["node"].IsObject() {
+		return array.Path + ".#.node"
 	}
-	return array.path
+	return array.Path
 }

@@ -6,8 +6,7 @@ import (
 	"regexp"
 	"slices"
 
-	"github.com/tidwall/gjson"
-
+	"github.com/headroom/headroom/internal/export/envelope"
 	"github.com/headroom/headroom/internal/export/request"
 )
 
@@ -27,6 +26,8 @@ var (
 	limitBeside = map[string]string{"_next": "_size", "_page": "_limit", "_start": "_limit", "page[number]": "page[size]"}
 	graphFirst  = regexp.MustCompile(`\b(?:first|limit)\s*:\s*\$(\w+)`)
 )
+
+func namesLimit(name string) bool { return limitName.MatchString(envelope.Plain(name)) }
 
 // findLimit looks for a parameter that makes the pages larger. A server may take
 // it for a filter or for a cap on the whole, so it is kept only if the page that
@@ -54,7 +55,7 @@ func (w *walk) findLimit(ctx context.Context, first page) error {
 			return nil
 		}
 		// The same page says nothing if it is all there is, but other inputs have more.
-		if best.Limit == NoLimit && w.Many && base.signOfMoreThanOne() == "" {
+		if best.Limit == NoLimit && w.Many && base.SignOfMoreThanOne() == "" {
 			best = w.plan
 		}
 	}
@@ -87,13 +88,13 @@ func (w *walk) trySizes(ctx context.Context, name string, base page) (page, erro
 // fits reports whether sized starts the same walk as base.
 func (w *walk) fits(sized, base page) bool {
 	full := len(sized.rows) == w.plan.Limit
-	total := base.total()
+	total := base.Total()
 	switch {
 	case !sized.startsLike(base), sized.shared(base) < min(len(sized.rows), len(base.rows))*9/10:
 		return false
 	case len(sized.rows) < len(base.rows) && !full:
 		return false
-	case total > int64(len(base.rows)) && sized.total() > 0 && sized.total() < total-slack(total):
+	case total > int64(len(base.rows)) && sized.Total() > 0 && sized.Total() < total-slack(total):
 		return false
 	case !full || w.plan.Paging.Numbered() || w.plan.Paging == OnePage || total == int64(len(sized.rows)):
 		return true
@@ -105,7 +106,7 @@ func (w *walk) fits(sized, base page) bool {
 // limitParams returns the parameters that are worth a request.
 func (w *walk) limitParams(first page) []string {
 	asked := w.Given.Limit > 0 || w.Given.LimitParam != ""
-	rows, total := int64(len(first.rows)), first.total()
+	rows, total := int64(len(first.rows)), first.Total()
 	next, _ := w.spotAfter(first)
 	short := total > 0 && total <= fewPages*rows || !w.plan.Paging.Numbered() && w.plan.Paging != OnePage && next == Spot{}
 	switch {
@@ -113,24 +114,24 @@ func (w *walk) limitParams(first page) []string {
 		return nil
 	case w.Given.LimitParam != "" && w.first.Get(w.Given.LimitParam) == "":
 		return []string{w.Given.LimitParam}
-	case w.Given.LimitParam != "", len(matching(limitName, w.first.Names())) > 0:
+	case w.Given.LimitParam != "", len(matching(namesLimit, w.first.Names())) > 0:
 		return nil // The request has its own.
 	case w.first.GraphQL:
 		return slices.DeleteFunc(submatches(graphFirst, w.query()), func(name string) bool { return w.first.Get(name) != "" })
 	}
 	own := []string{w.plan.Param}
-	if link, err := url.Parse(first.link()); err == nil {
+	if link, err := url.Parse(first.Link()); err == nil {
 		own = append(own, request.Request{URL: link}.Names()...)
 	}
 	for _, name := range own {
 		own = append(own, limitBeside[name])
 	}
-	for _, m := range first.envelope {
-		if m.value.Type == gjson.Number && m.value.Int() == rows && m.isAboutPaging() {
-			own = append(own, m.key)
+	for _, m := range first.Numbers() {
+		if m.Value.Int() == rows {
+			own = append(own, m.Key)
 		}
 	}
 	// OData's $top caps the whole, and its links carry on the count.
-	own = slices.DeleteFunc(matching(limitName, own), func(name string) bool { return name == "$top" })
+	own = slices.DeleteFunc(matching(namesLimit, own), func(name string) bool { return name == "$top" })
 	return once(append(own, usualLimit...))
 }

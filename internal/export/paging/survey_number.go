@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strconv"
 
-	"github.com/tidwall/gjson"
+	"github.com/headroom/headroom/internal/export/envelope"
 )
 
 // maxSingles is how long a fan-out holds out for an input with a second page. That
@@ -17,8 +17,8 @@ const maxSingles = 20
 
 // findNumber tries page numbers and offsets.
 func (w *walk) findNumber(ctx context.Context, first page) (bool, error) {
-	rows, signed := len(first.rows), first.signOfMoreThanOne() != ""
-	accounted := first.total() == int64(rows) && !slices.Contains(usualSizes, rows)
+	rows, signed := len(first.rows), first.SignOfMoreThanOne() != ""
+	accounted := first.Total() == int64(rows) && !slices.Contains(usualSizes, rows)
 	if rows == 0 || w.Given.Next != "" || !signed && (w.unnumbered || rows < w.plan.Whole || accounted) {
 		return false, nil
 	}
@@ -68,14 +68,12 @@ func (w *walk) numberParams(first page) []string {
 	if w.first.GraphQL {
 		own = submatches(graphVariable, w.query())
 	} else {
-		for _, m := range first.envelope {
-			if m.value.Type == gjson.Number && m.isAboutPaging() {
-				own = append(own, m.key)
-			}
+		for _, m := range first.Numbers() {
+			own = append(own, m.Key)
 		}
 	}
 	// A "start" or "from" that is not a number is a date.
-	names := slices.Concat(matching(pageName, own), matching(offsetName, own))
+	names := slices.Concat(matching(envelope.NamesPage, own), matching(envelope.NamesOffset, own))
 	if !w.first.GraphQL {
 		names = append(names, usualNumber...)
 	}
@@ -134,7 +132,7 @@ func (w *walk) findOffsetOrigin(ctx context.Context, first, one page) (origin in
 // in a first page that gives no sign either way, the mode is as likely to be wrong.
 func (w *walk) checkNotNumbered(ctx context.Context, first page) error {
 	given := w.plan
-	if next, _ := w.spotAfter(first); next != (Spot{}) || len(first.rows) == 0 || given.Paging == OnePage || first.saysLast() || first.signOfMoreThanOne() != "" {
+	if next, _ := w.spotAfter(first); next != (Spot{}) || len(first.rows) == 0 || given.Paging == OnePage || first.markedLast() || first.SignOfMoreThanOne() != "" {
 		return nil // The walk has something to go by.
 	}
 	if w.Many || w.first.GraphQL {
@@ -163,7 +161,7 @@ func (w *walk) probeSecond(ctx context.Context, first page, name string) (page, 
 // secondNumber returns the number that probeSecond sends, and sets the plan likewise.
 func (w *walk) secondNumber(first page, name string) int64 {
 	number, _ := strconv.ParseInt(w.first.Get(name), 10, 64) // zero if there is none
-	if w.plan.Param = name; pageName.MatchString(plain(name)) || name == "p" {
+	if w.plan.Param = name; envelope.NamesPage(name) || name == "p" {
 		w.plan.Paging = ByPage
 		return max(number+1, 2) // Page 1 may be the first.
 	}

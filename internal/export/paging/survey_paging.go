@@ -10,14 +10,13 @@ import (
 
 	"github.com/tidwall/gjson"
 
+	"github.com/headroom/headroom/internal/export/envelope"
 	"github.com/headroom/headroom/internal/export/request"
 )
 
 // Each guess at a parameter costs a request, so these lists are short, and the
 // names that the request and the page themselves use are tried first.
 var (
-	pageName    = regexp.MustCompile(`^page(\[?(number|num|no|index)]?)?$`)
-	offsetName  = regexp.MustCompile(`^(\$?skip|offset|page\[offset]|start(at|index)?|from)$`)
 	usualNumber = []string{"page", "offset", "skip", "start", "_page"}
 	usualCursor = []string{"cursor", "after", "start_cursor", "page_token", "pagination_token"}
 	// usualLastID are the parameters that take the id of the last row.
@@ -34,17 +33,17 @@ var (
 
 // findPaging finds out what leads on from the first page, if anything does.
 func (w *walk) findPaging(ctx context.Context, first page) error {
-	more, flagged := first.flag(moreName)
-	truncated, _ := first.flag(truncatedName)
+	more, flagged := first.More()
+	truncated, _ := first.Truncated()
 	switch {
 	case first.links.Next != "" && w.Given.Next+w.Given.Param == "":
 		w.plan.Paging = ByLink
 		return nil
-	case first.saysLast() && first.total() <= int64(len(first.rows)), truncated.value.Bool() && len(first.leads()) == 0:
+	case first.markedLast() && first.Total() <= int64(len(first.rows)), truncated.Value.Bool() && len(first.Leads()) == 0:
 		return nil
 	case flagged:
-		w.plan.More = cmp.Or(w.plan.More, more.path)
-	case w.first.GraphQL && relayRows.MatchString(w.plan.Rows) && w.Given.Next == "" && first.total() != int64(len(first.rows)):
+		w.plan.More = cmp.Or(w.plan.More, more.Path)
+	case w.first.GraphQL && relayRows.MatchString(w.plan.Rows) && w.Given.Next == "" && first.Total() != int64(len(first.rows)):
 		return misfit("cannot tell whether there are more pages: ask for pageInfo { hasNextPage endCursor } beside the rows, " +
 			"and pass after: $after, or if one page is all, say so with -paging none")
 	}
@@ -61,7 +60,7 @@ func (w *walk) findPaging(ctx context.Context, first page) error {
 func (w *walk) checkOnlyPage(first page) error {
 	const choices = "choose -paging page or offset with -param NAME, -paging cursor with -next PATH and -param NAME, " +
 		"or -paging url with -next PATH"
-	switch sign, rows := first.signOfMoreThanOne(), len(first.rows); {
+	switch sign, rows := first.SignOfMoreThanOne(), len(first.rows); {
 	case w.Unchecked:
 	case sign != "" && w.first.GraphQL && w.rejection != nil:
 		return w.rejection
@@ -69,7 +68,7 @@ func (w *walk) checkOnlyPage(first page) error {
 		return misfit("the first page has %s, but no variable of the query leads on: declare $after, and pass after: $after", sign)
 	case sign != "":
 		return misfit("the first page has %s, but no usual parameter leads on: %s"+overrule, sign, choices)
-	case slices.Contains(usualSizes, rows) && rows > w.plan.Whole && first.total() != int64(rows):
+	case slices.Contains(usualSizes, rows) && rows > w.plan.Whole && first.Total() != int64(rows):
 		return misfit("the first page has just %d rows, as a full one would, but nothing that leads on: %s; if that is all, say so with -paging none", rows, choices)
 	}
 	return nil
@@ -77,46 +76,46 @@ func (w *walk) checkOnlyPage(first page) error {
 
 // findLead looks in the page for the next URL or cursor.
 func (w *walk) findLead(ctx context.Context, first page) (bool, error) {
-	leads := first.leads()
+	leads := first.Leads()
 	if w.Given.Next != "" {
-		leads = slices.DeleteFunc([]member{first.lead(w.Given.Next)}, func(m member) bool { return !hasValue(m.value) })
+		leads = slices.DeleteFunc([]envelope.Member{first.Lead(w.Given.Next)}, func(m envelope.Member) bool { return !envelope.HasValue(m.Value) })
 	}
-	if i := slices.IndexFunc(leads, member.isURL); i >= 0 && w.Given.Param == "" {
-		w.plan.Paging, w.plan.Next = ByURL, leads[i].path
+	if i := slices.IndexFunc(leads, envelope.Member.IsURL); i >= 0 && w.Given.Param == "" {
+		w.plan.Paging, w.plan.Next = ByURL, leads[i].Path
 		return true, nil
 	}
 	if len(leads) == 0 {
 		return false, nil
 	}
-	return w.tryCursor(ctx, first, leads[0].path, w.cursorParams(first, leads[0]))
+	return w.tryCursor(ctx, first, leads[0].Path, w.cursorParams(first, leads[0]))
 }
 
 // cursorParams returns the parameters that may take the value of lead.
-func (w *walk) cursorParams(first page, lead member) []string {
+func (w *walk) cursorParams(first page, lead envelope.Member) []string {
 	if w.first.GraphQL {
 		return submatches(graphAfter, w.query())
 	}
 	var names []string
-	if short := nextPrefix.ReplaceAllString(lead.key, ""); short != "" {
+	if short := nextPrefix.ReplaceAllString(lead.Key, ""); short != "" {
 		names = append(names, strings.ToLower(short[:1])+short[1:]) // nextPageToken is sent as pageToken
 	}
 	// A number must not be tried in a parameter that counts something else, where
 	// it would give new rows too, and pass over others.
-	switch n, err := strconv.Atoi(lead.value.String()); {
+	switch n, err := strconv.Atoi(lead.Value.String()); {
 	case err == nil && n == len(first.rows):
 		names = append(names, "cursor", "offset")
 	case err == nil && n <= 2:
-		names = slices.Concat(names, matching(pageName, w.first.Names()), []string{"page"})
+		names = slices.Concat(names, matching(envelope.NamesPage, w.first.Names()), []string{"page"})
 	}
-	if names = append(names, lead.key); strings.HasPrefix(lead.path, request.InHeader) {
-		names = append(names, lead.path)
+	if names = append(names, lead.Key); strings.HasPrefix(lead.Path, request.InHeader) {
+		names = append(names, lead.Path)
 	}
 	return append(names, usualCursor...)
 }
 
 // findLastID tries the id of the last row as the cursor.
 func (w *walk) findLastID(ctx context.Context, first page) (bool, error) {
-	if first.signOfMoreThanOne() == "" || len(first.rows) == 0 || w.first.GraphQL || w.Given.Next != "" {
+	if first.SignOfMoreThanOne() == "" || len(first.rows) == 0 || w.first.GraphQL || w.Given.Next != "" {
 		return false, nil
 	}
 	id, _ := idName(first.rows[0])
@@ -176,8 +175,8 @@ func once(names []string) (distinct []string) {
 	return distinct
 }
 
-func matching(pattern *regexp.Regexp, names []string) []string {
-	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !pattern.MatchString(plain(name)) })
+func matching(fits func(string) bool, names []string) []string {
+	return slices.DeleteFunc(slices.Clone(names), func(name string) bool { return !fits(name) })
 }
 
 func submatches(pattern *regexp.Regexp, text string) (found []string) {

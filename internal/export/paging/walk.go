@@ -10,6 +10,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/headroom/headroom/internal/export/envelope"
 	"github.com/headroom/headroom/internal/export/request"
 	"github.com/headroom/headroom/internal/pagelink"
 )
@@ -127,7 +128,7 @@ func withLostQuery(link, first *url.URL) *url.URL {
 		return link
 	}
 	has, whole := request.Request{URL: link}.Names(), *link
-	if slices.ContainsFunc(has, isCursor) {
+	if slices.ContainsFunc(has, envelope.NamesCursor) {
 		return link
 	}
 	names := request.Request{URL: first}.Names()
@@ -135,14 +136,12 @@ func withLostQuery(link, first *url.URL) *url.URL {
 		// A list may come back as tag[0] and tag[1].
 		stem := strings.TrimSuffix(names[i], "[]")
 		kept := slices.ContainsFunc(has, func(name string) bool { return name == stem || strings.HasPrefix(name, stem+"[") })
-		if pair != "" && !kept && !isCursor(names[i]) && pagelink.Number("?"+url.QueryEscape(names[i])+"=1") == 0 {
+		if pair != "" && !kept && !envelope.NamesCursor(names[i]) && pagelink.Number("?"+url.QueryEscape(names[i])+"=1") == 0 {
 			whole.RawQuery = strings.TrimPrefix(whole.RawQuery+"&"+pair, "&")
 		}
 	}
 	return &whole
 }
-
-func isCursor(param string) bool { return cursorName.MatchString(plain(param)) }
 
 // fetch gets a page. It takes the survey's reply if there is one, but only once.
 func (w *walk) fetch(ctx context.Context, r request.Request) (page, error) {
@@ -164,11 +163,11 @@ func (w *walk) take(ctx context.Context, p page, next Spot, done bool) error {
 	}
 	at := w.at
 	if at.Started.IsZero() {
-		at.Started, at.Total, at.PageSize = serverTime(p), p.total(), len(p.rows)
+		at.Started, at.Total, at.PageSize = serverTime(p), p.Total(), len(p.rows)
 	}
 	at.Rows += int64(len(rows))
-	at.Latest = cmp.Or(p.total(), at.Latest)
-	at.AllPages = cmp.Or(p.pages(at.PageSize), at.AllPages)
+	at.Latest = cmp.Or(p.Total(), at.Latest)
+	at.AllPages = cmp.Or(p.Pages(at.PageSize), at.AllPages)
 	if err := w.checkProgress(ctx, p, &at, done); err != nil {
 		return err
 	}
@@ -177,8 +176,8 @@ func (w *walk) take(ctx context.Context, p page, next Spot, done bool) error {
 		at.Back, at.Seen, at.Onward = at.Spot, hashes(p.rows), w.onward(p)
 	}
 	if len(p.rows) > 0 {
-		more, _ := p.flag(moreName)
-		at.Promised = more.value.Bool()
+		more, _ := p.More()
+		at.Promised = more.Value.Bool()
 		at.Pages++
 	}
 	if at.Spot, at.Done = next, done; done {
