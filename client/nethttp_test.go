@@ -39,6 +39,7 @@ func requestTo(t *testing.T, server *httptest.Server, method string, body io.Rea
 func TestRetriesReuseOneConnection(t *testing.T) {
 	for proto, http2 := range map[string]bool{"HTTP/1.1": false, "HTTP/2.0": true} {
 		t.Run(proto, func(t *testing.T) {
+			t.Parallel()
 			var requests, connections atomic.Int64
 			server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, req *http.Request) {
 				body, _ := io.ReadAll(req.Body)

@@ -24,6 +24,9 @@ import (
 // binary is the program as users build it.
 var binary string
 
+// quickExit spares a binary that has the race detector its second of sleep at exit.
+const quickExit = "GORACE=atexit_sleep_ms=0"
+
 func TestMain(m *testing.M) {
 	dir, err := os.MkdirTemp("", "headroom-test-")
 	if err != nil {
@@ -40,7 +43,7 @@ func TestMain(m *testing.M) {
 // command returns the job as a process whose home is the output's directory.
 func (j *job) command(extra ...string) *exec.Cmd {
 	cmd := exec.CommandContext(j.t.Context(), binary, j.args(extra...)...)
-	cmd.Env = []string{export.KeyEnv + "=" + testKey, "HOME=" + filepath.Dir(j.out)}
+	cmd.Env = []string{export.KeyEnv + "=" + testKey, "HOME=" + filepath.Dir(j.out), quickExit}
 	cmd.Stderr = &bytes.Buffer{}
 	return cmd
 }
@@ -127,7 +130,11 @@ func (j *job) killAt(reached <-chan struct{}, moment time.Duration, extra ...str
 }
 
 func TestTwentyKillsChangeNothing(t *testing.T) {
-	const kills, span, rows = 20, 200, 20 * 200
+	const (
+		kills, pageSize = 20, 10
+		span            = 4 * pageSize // Each has one kill in it.
+		rows            = kills * span
+	)
 	ids := filepath.Join(t.TempDir(), "ids.csv")
 	writeFile(t, ids, "id\na\ngone\nb\nc\n")
 	for i, tc := range []struct{ mode, out, extra string }{
@@ -142,7 +149,7 @@ func TestTwentyKillsChangeNothing(t *testing.T) {
 	} {
 		t.Run(fmt.Sprint(i, " ", tc.mode), func(t *testing.T) {
 			t.Parallel()
-			tb, extra := table{rows: rows + span, pageSize: 50}, strings.Fields(tc.extra)
+			tb, extra := table{rows: rows + span, pageSize: pageSize}, strings.Fields(tc.extra)
 			undisturbed, j := newJob(t, asSearch(tb), modes[tc.mode]...), newJob(t, asSearch(tb), modes[tc.mode]...)
 			for _, j := range []*job{undisturbed, j} {
 				if j.out = filepath.Join(filepath.Dir(j.out), tc.out); slices.Contains(extra, "-each") {

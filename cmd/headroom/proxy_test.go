@@ -29,7 +29,7 @@ type runningProxy struct {
 // startProxy runs it with its default store under home.
 func startProxy(t *testing.T, home string, flags ...string) *runningProxy {
 	cmd := exec.CommandContext(t.Context(), binary, append([]string{"proxy", "-listen", ":0"}, flags...)...)
-	cmd.Env = []string{"API_KEY=" + testKey, "HOME=" + home}
+	cmd.Env = []string{"API_KEY=" + testKey, "HOME=" + home, quickExit}
 	stderr, err := cmd.StderrPipe()
 	if err == nil {
 		err = cmd.Start()
@@ -139,7 +139,7 @@ func TestProxyKnowsWhatAnExportSpent(t *testing.T) {
 	defer server.Close()
 	home := t.TempDir()
 	export := exec.CommandContext(t.Context(), binary, "export", "-url", server.URL, "-max-wait", "10s", "-key-env", "API_KEY", "-out", filepath.Join(home, "out.jsonl"))
-	export.Env = []string{"API_KEY=" + testKey, "HOME=" + home}
+	export.Env = []string{"API_KEY=" + testKey, "HOME=" + home, quickExit}
 	if said, err := export.CombinedOutput(); export.ProcessState.ExitCode() != exitComeBack {
 		t.Fatalf("%v: %s", err, said)
 	}
