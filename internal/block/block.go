@@ -10,12 +10,6 @@ import (
 )
 
 const (
-	// When a refusal names no wait, the first is firstGuess, and each refusal in a
-	// row doubles it. longestGuess outlasts a ban that each request renews, and
-	// narrowGuess is enough for what leaves other calls alone.
-	firstGuess   = 500 * time.Millisecond
-	longestGuess = 5 * time.Minute
-	narrowGuess  = 15 * time.Second
 	// A reach that is only a guess is checked at once, and again after recheckGap.
 	maxChecks  = 2
 	recheckGap = 20 * time.Second
@@ -145,7 +139,12 @@ func (b *Block) check(now Time, r *Request, isHeld bool) Wait {
 		b.open()
 	}
 	switch wait.Firm = false; {
-	case b.Bare || isHeld || r.Hurried(now):
+	case b.Bare || isHeld:
+	case r.Hurried(now):
+		if wait.Until = b.Pace.hurry(now, r, b); now < wait.Until {
+			wait.Reason, wait.Counted = quota.ReasonPace, false
+			return wait
+		}
 	case !b.Closed && b.Pace == nil:
 		// With no count to say what came back, other calls first get the time to show a limit.
 		if wait.Until = b.RetryAt; r.WasRefused && !b.Counted && now < wait.Until {
@@ -159,36 +158,14 @@ func (b *Block) check(now Time, r *Request, isHeld bool) Wait {
 	case b.ResumedAt != 0:
 		wait.Reason, wait.Until = quota.ReasonProbe, b.ResumedAt.Add(b.Verdict)
 		return wait
-	case r.WasRefused && now < b.retryAt():
-		wait.Until = b.retryAt()
+	case now < b.trialAt(r):
+		wait.Until = b.trialAt(r)
 		return wait
 	case b.Run.Crowded && b.Out >= b.Run.servedBeside():
 		wait.Reason, wait.Window, wait.Until = quota.ReasonPace, traffic.Concurrent, 0
 		return wait
 	}
 	return Wait{}
-}
-
-// retryAt returns when a retry may go to see whether the wait is over. If a crowd was
-// refused with no wait named, there may be no other call to do that, and each try
-// can fail a call. So there is one for a limit on seconds, and the next for a minute's.
-func (b *Block) retryAt() Time {
-	const crowd, seconds, minute = 3, 2 * traffic.RetryPause, time.Minute + time.Second
-	run := &b.Run
-	flowed := run.StopAt.Sub(run.Began)
-	switch {
-	case b.Stated || run.Crowded:
-		return b.RetryAt
-	case run.Refusals < crowd:
-		return max(b.RetryAt, b.Pace.roomAt())
-	case b.Pace != nil && b.Pace.Drought > max(seconds, b.TestedAt.Sub(run.StopAt)):
-		return max(b.RetryAt, run.StopAt.Add(b.Pace.Drought)) // It was over by then last time.
-	case b.TestedAt.Sub(run.StopAt) >= seconds-firstGuess, b.Pace == nil && flowed > seconds && flowed < 2*time.Minute:
-		return max(b.RetryAt, run.StopAt.Add(minute))
-	case b.Pace == nil:
-		return max(b.RetryAt, run.StopAt.Add(seconds))
-	}
-	return b.RetryAt
 }
 
 func (b *Block) take(now Time, r *Request) {
@@ -264,7 +241,11 @@ func (b *Block) open() {
 	if b.Closed && !b.Counted && !b.Down && (b.Run.Sent > b.Run.Refusals || b.Run.Crowded || !b.Run.BeganEmpty) {
 		b.Pace = b.Pace.learn(b, over)
 	}
-	b.Run = Run{Began: began, Sent: 1, BeganEmpty: over == began, Before: b.Run.Sent, Most: max(b.Run.Most, b.Run.Sent-b.Run.Refusals)}
+	unseen := min(max(over.Sub(b.Run.StopAt), time.Second), traffic.BriefWait) // A stated wait is rounded.
+	if !b.Stated {
+		unseen = max(unseen, over.Sub(b.TestedAt))
+	}
+	b.Run = Run{Began: began, Sent: 1, Unseen: unseen, BeganEmpty: over == began, Before: b.Run.Sent, Most: max(b.Run.Most, b.Run.Sent-b.Run.Refusals)}
 	b.Closed, b.Strikes, b.ResumedAt, b.RetryAt = false, 0, 0, b.ResumedAt.Add(b.Verdict)
 }
 
@@ -334,21 +315,6 @@ func (b *Block) extend(o *outcome, until Time, stated bool, name string) {
 	}
 }
 
-// guess returns how long to wait when the server does not say.
-func (b *Block) guess() time.Duration {
-	const quickTests, mostOfLast = 2, 0.7
-	longest := longestGuess
-	if b.Within < quota.ReachKey {
-		longest = narrowGuess
-	}
-	guess := min(firstGuess<<min(b.Strikes, traffic.MaxDoublings), longest)
-	if b.Strikes >= quickTests && !b.Stated && b.Pace != nil {
-		// It is no passing refusal, so it may well last about as long as the last.
-		guess = max(guess, window.Times(b.Pace.Drought, mostOfLast)-b.TestedAt.Sub(b.Run.StopAt))
-	}
-	return guess
-}
-
 // jitter is about how much the times that two requests take to arrive can differ.
 func (b *Block) jitter() time.Duration { return max(0, b.Verdict-leastVerdict) / 4 }
 
@@ -356,5 +322,9 @@ func (b *Block) keepUntil() Time {
 	if b.Bare {
 		return b.Until
 	}
-	return max(b.Until.Add(blockLife), b.Pace.keepUntil())
+	until := b.Until
+	if b.Closed {
+		until = max(until, b.retryAt())
+	}
+	return max(until.Add(blockLife), b.Pace.keepUntil())
 }

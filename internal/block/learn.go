@@ -106,8 +106,8 @@ func (p *Pace) learnRate(m *measure, now Time) {
 	wasEach := before / time.Duration(max(1, p.Calls))
 	// The wait may be only what was left of the time that one request takes.
 	p.Gap = max(min(longestDrip, max(m.drought, m.Wait)), cmp.Or(wasEach, time.Second))
-	if m.BeganEmpty { // The run may have begun a little after quota came back.
-		p.Gap = (m.took + min(p.Drought, time.Second)) / time.Duration(m.served)
+	if m.BeganEmpty {
+		p.Gap = (m.took + m.Unseen) / time.Duration(m.served)
 	}
 	if m.BeganEmpty && m.served >= tellingRun {
 		p.Best = min(cmp.Or(p.Best, p.Gap), p.Gap)
@@ -135,6 +135,9 @@ func (p *Pace) learnRate(m *measure, now Time) {
 	if wasTest {
 		p.endTest(wasEach)
 	}
+	if wasEach > 0 && !isLong { // The next test begins half-way back to the pace that was refused.
+		p.Step = max(p.Step, (1-float64(wasEach)/float64(p.each()))/4)
+	}
 	p.Measured, p.TestAt, p.Safe, p.Held, p.Extra, p.ShownAt = m.BeganEmpty, now.Add(p.Calm), 0, 0, 0, 0
 }
 
@@ -142,7 +145,7 @@ func (p *Pace) learnRate(m *measure, now Time) {
 func (p *Pace) learnLongWait(m *measure, wasTest bool, before time.Duration) {
 	switch {
 	case wasTest && p.Lately.Calls > 2*p.Burst: // It is a penalty, or the end of a longer window.
-		p.Period = min(window.Times(before, 1+firstStep), window.Times(cmp.Or(p.Held, before), unnoticed))
+		p.Period = min(window.Times(before, 1+firstStep), window.Times(cmp.Or(p.Held, 2*p.Period), unnoticed)) // No step more than halves it.
 		p.Calm = max(p.Calm, min(penaltyCalm*m.drought, blockLife))
 	case p.Measured && 2*p.Lately.Calls < p.Burst: // Too few for a window: it slides, and was spent unevenly.
 		p.Burst /= 2
@@ -162,7 +165,7 @@ func (p *Pace) learnShortWait(m *measure) {
 		p.Calls, p.Period, p.Calm = p.Lately.Calls, p.Lately.Per, 0
 	case m.served >= p.Calls:
 		p.slowDown(m)
-	case p.Measured && p.isWindow(): // It slides, and an even pace suits that.
+	case p.isWindow() && (p.Measured || m.took < p.each()*time.Duration(m.served)): // It slides, and an even pace suits that.
 		p.Calls, p.Period = 1, p.each()
 	default:
 		p.Calls, p.Period = m.served, m.took

@@ -11,7 +11,7 @@ const (
 	// evenPeriod is the period of a steady rate. So short a burst does no harm.
 	evenPeriod = 100 * time.Millisecond
 	// A step of a test lasts until twice the burst has gone, or for longestStep.
-	longestStep = 4 * time.Second
+	longestStep = 2 * time.Second
 	// proofTime is how long a period that a single request has shown must hold.
 	proofTime = 10 * time.Second
 	// A pace that holds calls is tested by speeding it up, at first by firstStep and
@@ -150,10 +150,14 @@ func (p *Pace) allowedAt(now Time, r *Request, b *Block) Time {
 
 // roomAt returns when the allowance has room at a pace that is no test, or zero.
 func (p *Pace) roomAt() Time {
-	if p == nil || p.Calls == 0 || p.Log.Ended < p.Calls {
+	if p == nil || p.Calls == 0 {
 		return 0
 	}
-	return p.Log.FallsTo(p.Calls-1, 0, 0).Add(max(p.Period, p.Safe))
+	at := p.SentAt.Add(min(p.Gap, window.Times(p.each(), caution)))
+	if p.Log.Ended >= p.Calls {
+		at = max(at, p.Log.FallsTo(p.Calls-1, 0, 0).Add(max(p.Period, p.Safe)))
+	}
+	return at
 }
 
 // speedUp begins the next step of a test. A burst can hide that a step is too
@@ -221,6 +225,6 @@ func (p *Pace) serve(o *outcome, b *Block) {
 	p.prove(sent, b)
 	if p.Extra != 0 && sent >= p.Extra {
 		p.Period = max(traffic.BlindPause, min(p.Period, p.Extra.Sub(p.Log.FallsTo(p.Calls, 0, 0))))
-		p.Extra, p.ShownAt, p.TestAt = 0, o.Now, o.Now.Add(proofTime)
+		p.Extra, p.ShownAt, p.TestAt, p.HushAt = 0, o.Now, o.Now.Add(proofTime), 0
 	}
 }

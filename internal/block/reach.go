@@ -15,7 +15,7 @@ const (
 	// A request that is served beside a wait may have had what a bucket regained, so it
 	// only adds to Apart. It takes enoughApart to keep a block narrow, and up to
 	// mostApart is remembered. A wait that begins beside it takes off apartForDoubt.
-	enoughApart, mostApart, apartForDoubt = 4, 24, 2
+	enoughApart, mostApart, apartForDoubt = 4, 24, 3
 	// apartForGood is more than doubts will ever take off.
 	apartForGood = math.MaxInt32
 	// Requests outside a block are not under its limit if they outnumber those that it

@@ -44,7 +44,7 @@ func (p *Pace) quietAt(now Time, r *Request, b *Block) Time {
 	// Other calls first get some time to search, and then keep quiet for a while. That
 	// ends unless the retry looks again, since it may have been cancelled.
 	gap, last := p.safeGap(now, b), max(p.SentAt, p.HeardAt)
-	overtaken := now.Sub(p.HushAt) - p.searchTime(now, gap, b)
+	overtaken := now.Sub(p.HushAt) - p.searchTime(now, r, gap, b)
 	switch {
 	case r.WasRefused:
 		p.HushAt = p.HushAt.Add(max(0, overtaken-1))
@@ -55,6 +55,17 @@ func (p *Pace) quietAt(now Time, r *Request, b *Block) Time {
 	return last.Add(window.Times(gap, caution)) // Later than the retry, or a user's call would go first.
 }
 
+// hurry returns when a request may go that can wait no longer for a guess. Retries
+// would all be refused if they went at once, so they share out the time that is left.
+func (p *Pace) hurry(now Time, r *Request, b *Block) Time {
+	if p == nil || !r.WasRefused || r.Retries <= 1 {
+		return 0
+	}
+	at := max(p.SentAt, p.HeardAt).Add(min(p.safeGap(now, b), r.Limit.Sub(now)/time.Duration(r.Retries)))
+	p.Quiet = max(p.Quiet, at+1)
+	return at
+}
+
 // hear takes a request that the pace does not count, and that may have spent what a retry needs.
 func (p *Pace) hear(now Time) {
 	if p != nil {
@@ -63,13 +74,15 @@ func (p *Pace) hear(now Time) {
 }
 
 // searchTime returns how long a retry lets other calls go on finding the limit.
-func (p *Pace) searchTime(now Time, gap time.Duration, b *Block) time.Duration {
+func (p *Pace) searchTime(now Time, r *Request, gap time.Duration, b *Block) time.Duration {
 	// A test goes on only while there are calls enough to press on the pace.
 	isPressed := now.Sub(p.TestAt) < max(b.Verdict, 2*p.each())
 	isTesting := isPressed && (p.Safe != 0 || p.isSteady() && now >= p.TestAt)
 	canNarrowGap := p.isSteady() && p.Gap > p.each()*3/2 && now.Sub(b.Run.Began) < searchTime
-	isHalfSpent := p.isWindow() && p.Period > longestDrip && 2*b.Run.Sent >= p.Calls
+	isHalfSpent := p.isWindow() && p.Period > pastMinutes && 2*b.Run.Sent >= p.Calls
 	switch {
+	case p.Best != 0 && p.isSteady() && r.Backlog <= r.Retries: // A test would leave no call to find its end.
+		return -1
 	case isTesting && p.Best == 0: // A crowd of retries gains more by the search than it loses.
 		return max(searchTime, min(time.Minute, gap*time.Duration(b.Refused)))
 	case isTesting, canNarrowGap:
@@ -86,6 +99,8 @@ func (p *Pace) safeGap(now Time, b *Block) time.Duration {
 	switch {
 	case !p.Measured && b.Run.Sent == 1 && b.Out > 0:
 		return max(gap, kinship) // Its reply may bring a call that still has a retry.
+	case p.ShownAt != 0 && p.SentAt <= p.ShownAt.Add(b.Verdict):
+		return max(gap, traffic.RetryPause) // The call that shortened the period may have been the window's last.
 	case p.isCapped(b):
 		return 0
 	case p.isLone(now):
@@ -93,7 +108,7 @@ func (p *Pace) safeGap(now Time, b *Block) time.Duration {
 	case p.Safe != 0: // A test may have spent a short window's whole allowance.
 		gap += window.Times(min(gap*time.Duration(p.Burst), traffic.BriefWait), max(0, 1-float64(p.Period)/float64(p.Safe)))
 	case p.isWindow() && (b.Run.Sent > 2*p.Calls || p.Measured && p.Period > longestDrip):
-		return 0 // The window has kept to the log.
+		return min(b.Verdict, p.each()) / 2 // The window has kept to the log, so each need only hear how the last fared.
 	}
 	return gap + b.jitter()
 }
@@ -108,12 +123,11 @@ func (p *Pace) isLone(now Time) bool {
 	return !p.Measured && p.Best == 0 && now.Sub(p.FreshAt) >= loneTime
 }
 
-// prove narrows the gap to the rate that this run has shown. The allowance was
-// empty at most a brief wait before it began, and its first request may be left over.
+// prove narrows the gap to the rate that this run has shown. Its first request may
+// have been left over from the last.
 func (p *Pace) prove(sent Time, b *Block) {
 	if p.Served > 1 && b.Run.BeganEmpty {
-		took := sent.Sub(b.Run.Began) + min(max(p.Drought, time.Second), traffic.BriefWait)
-		p.Gap = min(p.Gap, took/time.Duration(p.Served-1))
+		p.Gap = min(p.Gap, (sent.Sub(b.Run.Began)+b.Run.Unseen)/time.Duration(p.Served-1))
 	}
 }
 
@@ -122,7 +136,7 @@ func (p *Pace) noteRetry(now Time, b *Block) {
 	if p.Safe != 0 && !p.isLone(now) { // The test has had its turn, and retries now have theirs.
 		p.Period, p.TestAt, p.Safe = cmp.Or(p.Held, p.Safe), now.Add(searchTime/2), 0
 	}
-	if b.Run.Sent <= 4*p.Burst && now.Sub(b.Run.Began) < longestStep { // More may follow, and had better not meet a test.
+	if b.Run.Sent <= 4*p.Burst && now.Sub(b.Run.Began) < 2*longestStep { // More may follow, and had better not meet a test.
 		p.TestAt = max(p.TestAt, now.Add(min(p.Period, traffic.RetryPause)))
 	}
 	p.Quiet = now.Add(min(b.jitter(), p.safeGap(now, b)))

@@ -11,6 +11,8 @@ import (
 type Run struct {
 	Began Time
 	Sent  int
+	// Unseen is how long before it began the allowance may have been regaining.
+	Unseen time.Duration
 	// Outside is how many went meanwhile that the block does not cover.
 	Outside int
 	// BeganEmpty is set if it followed a wait, and Before is how many the run before that

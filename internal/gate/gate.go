@@ -165,6 +165,9 @@ func (a *Attempt) host() *host { return a.key.account.host }
 func (a *Attempt) arrive(ctx context.Context, owner ledger.Owner, now ledger.Time) {
 	k := a.key
 	k.waiting++
+	if a.WasRefused {
+		k.retries++
+	}
 	k.usedAt = now
 	a.Owner, a.Account, a.Waited = owner, uint32(a.ID), 0
 	a.Since, a.Limit = now, now.Add(a.Patience)
@@ -185,6 +188,9 @@ func (a *Attempt) arrive(ctx context.Context, owner ledger.Owner, now ledger.Tim
 // depart counts an attempt as no longer waiting.
 func (a *Attempt) depart(now ledger.Time, sent bool) {
 	a.key.waiting--
+	if a.WasRefused {
+		a.key.retries--
+	}
 	if sent {
 		a.key.flying++
 	}
@@ -248,7 +254,7 @@ func (v *verdict) admits() bool { return v.err == nil && !v.wait.Applies() }
 func (a *Attempt) judge(grp *group, now ledger.Time, v *verdict) {
 	var books ledger.Books
 	a.books(grp, &books)
-	a.Backlog, a.Held = a.key.waiting > 1, a.Slot.laneOn(a)
+	a.Backlog, a.Retries, a.Held = int(a.key.waiting)-1, int(a.key.retries), a.Slot.laneOn(a)
 	if a.tenant != nil {
 		a.Usage, a.Rivals = &a.tenant.usage, a.tenant.rivals(now)
 	}

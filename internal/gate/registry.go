@@ -68,8 +68,9 @@ type key struct {
 	alias  uint64
 	guard  ledger.Guard
 	usedAt ledger.Time
-	// waiting counts the calls that have arrived and are not yet sent.
-	waiting, flying int32
+	// waiting counts the calls that have arrived and are not yet sent, and retries
+	// those of them that were refused.
+	waiting, retries, flying int32
 	// sole is set if the account was made for it, and gone once it is forgotten.
 	listed, sole, gone bool
 }

@@ -73,6 +73,9 @@ func (c *Counter) check(now Time, r *Request, l *Ledger, rules *Rules, wait *Wai
 			mustProbe = true
 		}
 	}
+	if c.isSilent() && len(l.Blocks) == 0 {
+		own = c.scout(now, r)
+	}
 	switch {
 	case !own.Applies():
 		if !mustProbe || c.Probe.Answered || r.Hurried(now) {
@@ -124,6 +127,9 @@ func (c *Counter) take(now Time, r *Request, l *Ledger, rules *Rules, t *Ticket)
 		c.seeFamily(r.Route) // It gets one test.
 	}
 	t.Bunched, c.SentAt = now.Sub(c.SentAt) < crowdGap/2, now
+	if c.isSilent() {
+		c.measurePool(now, t)
+	}
 	if isUnknown {
 		c.Probe.take(now, r, t, isForeground(r, l))
 	}

@@ -26,7 +26,10 @@ type Probe struct {
 	// Out is how many are in flight. Foreground requests wait only for their
 	// own kind, never for a batch job's or a lane's slow one.
 	Out, Foreground uint16
-	Answered        bool
+	// If it is Answered with no count, Pool is the most that have been in flight
+	// together since it was idle, and Began when they were.
+	Pool     uint16
+	Answered bool
 }
 
 // ask notes that the count is unknown from the given time.
@@ -51,7 +54,7 @@ func (p *Probe) take(now Time, r *Request, t *Ticket, foreground bool) {
 	if p.Answered || p.Out >= 1<<traffic.MaxDoublings {
 		return
 	}
-	if p.Began == 0 || p.Out == 0 && !r.Backlog {
+	if p.Began == 0 || p.Out == 0 && r.Backlog == 0 {
 		p.Began = now
 	}
 	t.Probe, t.Foreground = true, foreground

@@ -26,7 +26,7 @@ func (c *codec) counter(n *ledger.Counter) {
 	ints(c, &n.Born, &n.BackgroundAt, &n.Probe.Asked, &n.Probe.Began)
 	ints(c, &n.Route, &n.Outlier.Route)
 	ints(c, &n.Outlier.Left, &n.Outlier.Run)
-	ints(c, &n.Probe.Out, &n.Probe.Foreground, &n.Silence.Run, &n.Silence.Routes)
+	ints(c, &n.Probe.Out, &n.Probe.Foreground, &n.Probe.Pool, &n.Silence.Run, &n.Silence.Routes)
 	c.flags(&n.Probe.Answered)
 	for i := range n.Families {
 		ints(c, &n.Families[i])
@@ -80,7 +80,7 @@ func (c *codec) block(b *block.Block) {
 	ints(c, &b.ResumedAt, &b.Born, &run.Began, &run.StopAt, &run.Due)
 	ints(c, &b.Strikes, &b.Checks, &b.Out, &b.Earlier, &b.Refused, &b.Apart)
 	ints(c, &run.Sent, &run.Before, &run.Most, &run.StopPlace, &run.Beside, &run.Refusals, &run.Passed, &run.Outside)
-	ints(c, &b.Verdict, &run.Wait)
+	ints(c, &b.Verdict, &run.Wait, &run.Unseen)
 	ints(c, &b.Within)
 	ints(c, &b.Route)
 	ints(c, &b.Members)

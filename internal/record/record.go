@@ -20,7 +20,7 @@ const (
 	// version numbers the facts. A change to them needs a new one, and a migration in [Decode].
 	version = 2
 	// revision numbers the guesses. Raise it with any change to them.
-	revision = 5
+	revision = 6
 )
 
 type envelope struct {

@@ -65,8 +65,9 @@ type Request struct {
 	Background bool
 	// WasRefused is set on the retry of a refusal, which has no other.
 	WasRefused bool
-	// Backlog is set when other requests wait behind this one.
-	Backlog bool
+	// Backlog is how many other requests wait on its key, and Retries how many of
+	// all that wait there were refused.
+	Backlog, Retries int
 	// Reserve is the share of each window that is kept for those who come later,
 	// unless the window's own budget says otherwise.
 	Reserve float64

@@ -1,0 +1,109 @@
+package block
+
+import (
+	"time"
+
+	"github.com/headroom/headroom/internal/traffic"
+	"github.com/headroom/headroom/internal/window"
+	"github.com/headroom/headroom/quota"
+)
+
+const (
+	// When a refusal names no wait, the first is firstGuess, and each refusal in a
+	// row doubles it. longestGuess outlasts a ban that each request renews, and
+	// narrowGuess is enough for what leaves other calls alone.
+	firstGuess   = 500 * time.Millisecond
+	longestGuess = 5 * time.Minute
+	narrowGuess  = 15 * time.Second
+	// pastSeconds outlasts a window of up to three seconds.
+	pastSeconds = 11 * time.Second / 3
+	// pastMinutes outlasts a window of a minute, however it was measured.
+	pastMinutes = 2 * time.Minute
+	// When crowd calls have been refused in one wait, few may be left to test it.
+	crowd = 3
+)
+
+// commonWindows are times that just outlast the windows that servers choose.
+var commonWindows = [...]time.Duration{
+	pastSeconds, 11 * time.Second, 31 * time.Second, 63 * time.Second, 121 * time.Second,
+	301 * time.Second, 601 * time.Second, 901 * time.Second, 1801 * time.Second, 3601 * time.Second,
+}
+
+// guess returns how long to wait when the server does not say.
+func (b *Block) guess() time.Duration {
+	const quickTests, mostOfLast = 2, 0.7
+	longest := longestGuess
+	if b.Within < quota.ReachKey {
+		longest = narrowGuess
+	}
+	guess := min(firstGuess<<min(b.Strikes, traffic.MaxDoublings), longest)
+	if b.Strikes >= quickTests && !b.Stated && b.Pace != nil {
+		// It is no passing refusal, so it may well last about as long as the last.
+		guess = max(guess, window.Times(b.expected(), mostOfLast)-b.TestedAt.Sub(b.Run.StopAt))
+	}
+	return guess
+}
+
+// trialAt returns when a request may go to see whether the wait is over. A call that
+// is refused for that becomes one more retry, so after a crowd the last few that are
+// not are spread out: the last goes when a common window is over, and each before it
+// at a third of the time of the next.
+func (b *Block) trialAt(r *Request) Time {
+	switch {
+	case r.WasRefused:
+		return b.retryAt()
+	case !b.isCrowdGuessing() || r.Retries == 0:
+		return 0
+	}
+	wait := b.nextWindow(pastSeconds)
+	for range min(r.Backlog-r.Retries, crowd) {
+		wait /= 3
+	}
+	return b.Run.StopAt.Add(min(wait, b.nextWindow(0)))
+}
+
+// retryAt returns when a retry may go to see whether the wait is over. After a crowd
+// there may be no other call to do that, and each try can fail a call. So there is
+// one for a limit on seconds, and then one for each common window from a minute up.
+func (b *Block) retryAt() Time {
+	run := &b.Run
+	flowed, wait := run.StopAt.Sub(run.Began), b.nextWindow(0)
+	switch {
+	case b.Stated || run.Crowded:
+		return b.RetryAt
+	case !b.isCrowdGuessing():
+		return max(b.RetryAt, b.Pace.roomAt())
+	case b.Pace != nil && b.expected() > max(pastSeconds+firstGuess, b.TestedAt.Sub(run.StopAt)):
+		wait = b.expected()
+	case wait != pastSeconds, b.Pace == nil && flowed > pastSeconds && flowed < pastMinutes:
+		wait = b.nextWindow(time.Minute)
+	case b.Pace != nil:
+		return b.RetryAt
+	}
+	return max(b.RetryAt, run.StopAt.Add(wait+leastVerdict)) // Another call that is due then goes first.
+}
+
+// expected returns how long the pace takes the wait to be: until its allowance has
+// room, or if a trial has shown otherwise, as long as the last.
+func (b *Block) expected() time.Duration {
+	if at := b.Pace.roomAt(); at > b.TestedAt.Add(pastSeconds) {
+		return at.Sub(b.Run.StopAt)
+	}
+	return b.Pace.Drought
+}
+
+// isCrowdGuessing reports whether a crowd has been refused, with no wait named.
+func (b *Block) isCrowdGuessing() bool {
+	return !b.Stated && !b.Run.Crowded && b.Run.Refusals+b.Strikes >= crowd
+}
+
+// nextWindow returns the first common window, of those longer than least, that no trial has outlasted.
+func (b *Block) nextWindow(least time.Duration) time.Duration {
+	tried := b.TestedAt.Sub(b.Run.StopAt)
+	for _, w := range commonWindows {
+		if w > least && w > tried+leastVerdict && (w < pastMinutes || b.Within >= quota.ReachKey) {
+			return w
+		}
+	}
+	return 0
+}
