@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/headroom/headroom/internal/budget"
 	"github.com/headroom/headroom/internal/credential"
 	"github.com/headroom/headroom/internal/gate"
 	"github.com/headroom/headroom/internal/ledger"
@@ -18,7 +19,7 @@ func (c *call) admit() error {
 	if c.ctx.Err() != nil {
 		return c.cancellation()
 	}
-	job := c.options.allowance
+	job := c.options.job
 	if job == nil || c.attempt.SlotOnly {
 		return c.acquire()
 	}
@@ -26,13 +27,13 @@ func (c *call) admit() error {
 }
 
 // acquireWithin is acquire for a call of a job that has a cap.
-func (c *call) acquireWithin(job *allowance) error {
-	if !job.take() {
+func (c *call) acquireWithin(job *budget.Job) error {
+	if !job.Take() {
 		return c.reject(ledger.Wait{Reason: quota.ReasonBudget, Window: "job"}, nil)
 	}
 	defer func() {
 		if !c.unrecorded {
-			job.refund()
+			job.Refund()
 		}
 	}()
 	return c.acquire()

@@ -110,5 +110,5 @@ type explanationKey struct{}
 
 func (c *call) explain(limit *quota.LimitError) {
 	req := cmp.Or(c.resp.Request, c.req)
-	c.resp.Request = req.WithContext(context.WithValue(req.Context(), explanationKey{}, explanation{c.resp, limit, c.secrets()}))
+	c.resp.Request = req.WithContext(context.WithValue(req.Context(), explanationKey{}, explanation{c.resp, limit, c.who.Secrets(c.req)}))
 }

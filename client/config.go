@@ -5,12 +5,10 @@ import (
 	"fmt"
 	"log/slog"
 	"net/http"
-	"net/url"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/headroom/headroom/backoff"
+	"github.com/headroom/headroom/internal/hostname"
 	"github.com/headroom/headroom/quota"
 )
 
@@ -84,7 +82,7 @@ func (c *Config) validate() error {
 		return fmt.Errorf("AttemptTimeout is %v: want a positive duration, or zero for no limit", c.AttemptTimeout)
 	}
 	for i, host := range c.Hosts {
-		if !isHost(host) {
+		if !hostname.IsValid(host) {
 			// Not quoted: a URL given by mistake may hold a secret.
 			return fmt.Errorf(`Hosts[%d] is not a host: want "name" or "name:port", with no scheme, path or wildcard`, i)
 		}
@@ -116,20 +114,7 @@ func within(field string, err error) error {
 	return fmt.Errorf("%s.%w", field, err)
 }
 
-func isHost(host string) bool {
-	u, err := url.Parse("//" + host)
-	return err == nil && u.Host == host && u.Hostname() != "" && !strings.Contains(host, "*")
-}
-
 // covers reports whether the provider, keys and budgets apply to a host.
-func (c *Config) covers(name string) bool { return len(c.Hosts) == 0 || matchesHost(c.Hosts, name) }
-
-// matchesHost reports whether a host is one of the patterns. One with no port matches any.
-func matchesHost(patterns []string, host string) bool {
-	return slices.ContainsFunc(patterns, func(pattern string) bool {
-		pattern, isWild := strings.CutPrefix(strings.ToLower(pattern), "*")
-		matches := func(name, pattern string) bool { return name == pattern || isWild && strings.HasSuffix(name, pattern) }
-		// Counts are kept without a default port, so it cannot tell hosts apart here.
-		return matches((&url.URL{Host: host}).Hostname(), pattern) || matches(host, strings.TrimSuffix(strings.TrimSuffix(pattern, ":443"), ":80"))
-	})
+func (c *Config) covers(name string) bool {
+	return len(c.Hosts) == 0 || hostname.Matches(c.Hosts, name)
 }

@@ -2,9 +2,9 @@ package client
 
 import (
 	"context"
-	"sync/atomic"
 	"time"
 
+	"github.com/headroom/headroom/internal/budget"
 	"github.com/headroom/headroom/internal/gate"
 )
 
@@ -18,7 +18,7 @@ type options struct {
 	maxWait    *time.Duration
 	tenant     string
 	cost       *int
-	allowance  *allowance
+	job        *budget.Job
 	slot       *gate.Slot
 }
 
@@ -90,35 +90,5 @@ func Idempotent(ctx context.Context) context.Context {
 // at most n requests, retries included. Further calls fail with a
 // *quota.LimitError. Caps can be nested.
 func WithMaxRequests(ctx context.Context, n int) context.Context {
-	return with(ctx, func(o *options) {
-		o.allowance = &allowance{outer: o.allowance}
-		o.allowance.left.Store(int64(n))
-	})
+	return with(ctx, func(o *options) { o.job = budget.NewJob(n, o.job) })
 }
-
-// An allowance is what is left of a job's cap. A nil one has no end.
-type allowance struct {
-	left  atomic.Int64
-	outer *allowance
-}
-
-func (a *allowance) take() bool {
-	for left := a.left.Load(); left > 0; left = a.left.Load() {
-		if a.left.CompareAndSwap(left, left-1) {
-			if a.outer == nil || a.outer.take() {
-				return true
-			}
-			a.left.Add(1)
-			break
-		}
-	}
-	return false
-}
-
-func (a *allowance) refund() {
-	for ; a != nil; a = a.outer {
-		a.left.Add(1)
-	}
-}
-
-func (a *allowance) isSpent() bool { return a != nil && (a.left.Load() <= 0 || a.outer.isSpent()) }

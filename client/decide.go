@@ -2,11 +2,10 @@ package client
 
 import (
 	"errors"
-	"net/http"
-	"strings"
 	"time"
 
 	"github.com/headroom/headroom/backoff"
+	"github.com/headroom/headroom/internal/exchange"
 	"github.com/headroom/headroom/internal/ledger"
 	"github.com/headroom/headroom/internal/traffic"
 	"github.com/headroom/headroom/quota"
@@ -27,8 +26,8 @@ func (c *call) decide() (next decision) {
 	} else if c.resp != nil {
 		c.explain(nil) // Its secret may be somewhere that CheckResponse would not look.
 	}
-	if c.ctx.Err() != nil || reply.Report.NoRetry || reply.Report.Outcome == quota.Hopeless || hasBody(c.req) && c.req.GetBody == nil ||
-		!c.canWait(time.Until(c.obstacle.ClearAt.Std())) || c.options.allowance.isSpent() {
+	if c.ctx.Err() != nil || reply.Report.NoRetry || reply.Report.Outcome == quota.Hopeless || exchange.HasBody(c.req) && c.req.GetBody == nil ||
+		!c.canWait(time.Until(c.obstacle.ClearAt.Std())) || c.options.job.IsSpent() {
 		return next
 	}
 	if reply.Refused() {
@@ -55,21 +54,8 @@ func (c *call) failure() backoff.Failure {
 	after := c.reply.Report.RetryAfter
 	return backoff.Failure{
 		StatusCode: c.reply.Status, Err: c.err, RetryAfter: after.In, HasRetryAfter: after.Known, Earlier: c.failures,
-		Idempotent: c.options.idempotent || isIdempotent(c.req), Unprocessed: c.reply.Report.Outcome == quota.Overloaded,
+		Idempotent: c.options.idempotent || exchange.IsIdempotent(c.req), Unprocessed: c.reply.Report.Outcome == quota.Overloaded,
 	}
-}
-
-func isIdempotent(req *http.Request) bool {
-	switch req.Method {
-	case "", http.MethodGet, http.MethodHead, http.MethodOptions, http.MethodTrace, http.MethodPut, http.MethodDelete, "QUERY":
-		return true
-	}
-	for name, values := range req.Header {
-		if strings.TrimPrefix(strings.ToLower(name), "x-") == "idempotency-key" && len(values) > 0 && values[0] != "" {
-			return true
-		}
-	}
-	return false
 }
 
 // isFinal reports whether err is one of ours that another attempt cannot mend.

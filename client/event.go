@@ -69,7 +69,7 @@ func (c *call) emit(e Event, wait ledger.Wait) {
 	if !c.listens() {
 		return
 	}
-	e.Host, e.Key, e.Listed, e.Tenant = c.site.name, c.keyName(), c.listed != nil, c.options.tenant
+	e.Host, e.Key, e.Listed, e.Tenant = c.site.name, c.keyName(), c.who.Listed != nil, c.options.tenant
 	e.Context, e.Background, e.Attempt = c.ctx, c.options.background, c.attempts
 	e.Reason, e.Window, e.Until = wait.Reason, c.provider.windowName(wait), wait.Until.Std()
 	c.publish(e)

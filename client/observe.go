@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"net/http"
-	"strings"
 	"sync"
 	"time"
 
@@ -90,35 +89,12 @@ func (c *call) read(r *reader, now time.Time) {
 	if p.Read != nil || wantsBody {
 		header.Bound(report)
 	}
-	c.hideSecret(report)
+	header.HideSecret(report, c.who.Secret)
 	if c.reply.Refused() {
 		c.reply.Lane = p.laneWithCode(report.Code)
 	} else if report.Cached {
 		report.Windows = report.Windows[:0]
 	}
-}
-
-// hideSecret takes the secret out of the names in a report, which are shown and stored.
-func (c *call) hideSecret(report *quota.Report) {
-	const shortest = 8 // A shorter one could be in a name by chance.
-	longest := max(len(report.Counter), len(report.Spent))
-	for i := range report.Windows {
-		longest = max(longest, len(report.Windows[i].Name))
-	}
-	if len(c.secret) < shortest || longest < len(c.secret) {
-		return
-	}
-	report.Counter, report.Spent = withoutSecret(report.Counter, c.secret), withoutSecret(report.Spent, c.secret)
-	for i := range report.Windows {
-		report.Windows[i].Name = withoutSecret(report.Windows[i].Name, c.secret)
-	}
-}
-
-func withoutSecret(name, secret string) string {
-	if lower, secret := strings.ToLower(name), strings.ToLower(secret); strings.Contains(lower, secret) {
-		return strings.ReplaceAll(lower, secret, "key")
-	}
-	return name
 }
 
 // follow finishes an attempt that is not over until its body is: it keeps a slot,

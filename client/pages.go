@@ -1,20 +1,15 @@
 package client
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"fmt"
-	"io"
 	"iter"
 	"net/http"
 	"net/url"
 
 	"github.com/headroom/headroom/internal/pagelink"
 )
-
-// maxPageSize is far above any real page, and stops an endless body before it fills memory.
-const maxPageSize = 256 << 20
 
 // ErrPageLoop is the error of a walk whose next page is one that it has fetched.
 var ErrPageLoop = errors.New("headroom: the next link or cursor repeats an earlier one")
@@ -91,17 +86,13 @@ func fetchPage(c *http.Client, req *http.Request) (Page, error) {
 	if resp.StatusCode/100 != 2 {
 		return Page{}, fmt.Errorf("headroom: status %d in place of a page", resp.StatusCode)
 	}
-	var body bytes.Buffer
-	body.Grow(int(min(max(resp.ContentLength, 0), maxPageSize)) + bytes.MinRead)
-	if _, err := body.ReadFrom(io.LimitReader(resp.Body, maxPageSize+1)); err != nil {
-		return Page{}, fmt.Errorf("headroom: the page was cut short after %d bytes: %w", body.Len(), err)
-	}
-	if body.Len() > maxPageSize {
-		return Page{}, fmt.Errorf("headroom: the page is over %d MiB", maxPageSize>>20)
+	body, err := pagelink.ReadPage(resp)
+	if err != nil {
+		return Page{}, err
 	}
 	// A RoundTripper need not say which request it answered.
 	from := cmp.Or(resp.Request, req).URL
-	return Page{URL: from, StatusCode: resp.StatusCode, Header: resp.Header, Body: body.Bytes()}, nil
+	return Page{URL: from, StatusCode: resp.StatusCode, Header: resp.Header, Body: body}, nil
 }
 
 // nextPosition returns the absolute URL of the page after p, or "".

@@ -1,16 +1,11 @@
 package client
 
 import (
-	"bytes"
-	"cmp"
-	"encoding/json"
-	"fmt"
 	"net/http"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/headroom/headroom/internal/credential"
+	"github.com/headroom/headroom/internal/dialect"
 	"github.com/headroom/headroom/quota"
 )
 
@@ -50,12 +45,7 @@ func Lumirank() Provider {
 // See https://docs.github.com/rest/using-the-rest-api/rate-limits-for-the-rest-api.
 func GitHub() Provider {
 	return Provider{
-		Name: "github", Hosts: []string{"api.github.com"}, KeyLimit: Limit{AtOnce: 100},
-		Read: func(_ *http.Response, r *quota.Report) {
-			for i := 0; r.Counter == "graphql" && i < len(r.Windows); i++ {
-				r.Windows[i].Unit = quota.Weight
-			}
-		},
+		Name: "github", Hosts: []string{"api.github.com"}, KeyLimit: Limit{AtOnce: 100}, Read: dialect.GitHub,
 	}
 }
 
@@ -75,46 +65,8 @@ func Slack() Provider {
 func Discord() Provider {
 	return Provider{
 		Name: "discord", Hosts: []string{"discord.com"}, KeyLimit: Limit{Calls: 50, Per: time.Second},
-		Credential: func(req *http.Request) string {
-			_, rest := discordResource(req, "webhooks", "interactions")
-			token, _, _ := strings.Cut(rest, "/")
-			return token
-		},
-		Counter: func(req *http.Request) string {
-			resource, rest := discordResource(req, "channels", "guilds", "webhooks")
-			if resource == "" {
-				return ""
-			}
-			if strings.HasPrefix(resource, "webhooks/") {
-				_, rest, _ = strings.Cut(rest, "/") // Its token is never shown.
-			}
-			route := strings.Split(rest, "/")
-			for i, word := range route {
-				if strings.Trim(word, "abcdefghijklmnopqrstuvwxyz-@") != "" {
-					route[i] = "*" // an id, a code or an emoji
-				}
-			}
-			return req.Method + " " + resource + "/" + strings.Join(route, "/")
-		},
-		Read: func(resp *http.Response, r *quota.Report) {
-			// With no Authorization, the global limit is on our address.
-			if resp.Header.Get("X-RateLimit-Global") == "true" && resp.Request != nil && resp.Request.Header.Get("Authorization") == "" {
-				r.Reach = quota.ReachHost
-			}
-		},
+		Credential: dialect.DiscordToken, Counter: dialect.DiscordBucket, Read: dialect.Discord,
 	}
-}
-
-// discordResource returns the resource that a path is about, such as "channels/12",
-// if it is of one of these kinds, and the rest of the path.
-func discordResource(req *http.Request, kinds ...string) (resource, rest string) {
-	for _, kind := range kinds {
-		if id := segmentAfter(req, kind); id != "" {
-			_, rest, _ = strings.Cut(req.URL.Path, "/"+kind+"/"+id+"/")
-			return kind + "/" + id, rest
-		}
-	}
-	return "", ""
 }
 
 // Airtable describes Airtable's API: 5 requests a second for each base and 50 in
@@ -122,14 +74,8 @@ func discordResource(req *http.Request, kinds ...string) (resource, rest string)
 func Airtable() Provider {
 	return Provider{
 		Name: "airtable", Hosts: []string{"api.airtable.com"},
-		// A base's id comes first in the path, but for its schema and its webhooks.
-		Counter:  func(req *http.Request) string { return cmp.Or(segmentAfter(req, "bases"), segmentAfter(req, "v0")) },
 		KeyLimit: Limit{Calls: 50, Per: time.Second}, CounterLimit: Limit{Calls: 5, Per: time.Second},
-		Read: func(resp *http.Response, r *quota.Report) {
-			if resp.StatusCode == http.StatusTooManyRequests && !r.RetryAfter.Known {
-				r.RetryAfter = quota.Delay{In: 30 * time.Second, Step: time.Second, Known: true}
-			}
-		},
+		Counter: dialect.AirtableBase, Read: dialect.Airtable,
 	}
 }
 
@@ -140,17 +86,7 @@ func Xero() Provider {
 		Name: "xero", Hosts: []string{"api.xero.com"},
 		Counter:      func(req *http.Request) string { return req.Header.Get("Xero-Tenant-Id") },
 		CounterLimit: Limit{Calls: 60, Per: time.Minute, AtOnce: 5},
-		Read: func(resp *http.Response, r *quota.Report) {
-			add := func(name, header string, length time.Duration) {
-				if left, err := strconv.Atoi(resp.Header.Get(header)); err == nil {
-					r.Windows = append(r.Windows, quota.Window{Name: name, Remaining: quota.Count{N: left, Known: true}, Length: length})
-				}
-			}
-			add("day", "X-DayLimit-Remaining", 24*time.Hour)
-			if resp.StatusCode == http.StatusTooManyRequests { // It shows the refusal to be for the whole organisation.
-				add("minute", "X-MinLimit-Remaining", time.Minute)
-			}
-		},
+		Read:         dialect.Xero,
 	}
 }
 
@@ -165,7 +101,7 @@ func OpenAI() Provider {
 func AzureOpenAI() Provider {
 	return Provider{
 		Name: "azure-openai", Hosts: []string{"*.openai.azure.com"}, Models: true,
-		Counter: func(req *http.Request) string { return segmentAfter(req, "deployments") },
+		Counter: func(req *http.Request) string { return dialect.SegmentAfter(req, "deployments") },
 	}
 }
 
@@ -179,46 +115,8 @@ func Anthropic() Provider {
 // and one of points for GraphQL, in the body. See https://shopify.dev/docs/api/usage/limits
 // and https://shopify.dev/docs/api/admin-rest/usage/rate-limits.
 func Shopify() Provider {
-	isGraphQL := func(req *http.Request) bool { return req != nil && strings.HasSuffix(req.URL.Path, "/graphql.json") }
 	return Provider{
 		Name: "shopify", Hosts: []string{"*.myshopify.com"},
-		Counter: func(req *http.Request) string {
-			if isGraphQL(req) {
-				return "graphql"
-			}
-			return "rest"
-		},
-		Read: func(resp *http.Response, r *quota.Report) {
-			const refillSeconds = 20 // 40 at 2 a second, and ten times both on the Plus plan
-			var used, size float64
-			if _, err := fmt.Sscanf(resp.Header.Get("X-Shopify-Shop-Api-Call-Limit"), "%f/%f", &used, &size); err == nil {
-				addBucket(r, quota.Requests, size, size-used, size/refillSeconds)
-			}
-		},
-		WantsBody: func(resp *http.Response) bool { return isGraphQL(resp.Request) },
-		ReadBody: func(_ *http.Response, body []byte, r *quota.Report) {
-			_, status, found := bytes.CutLast(body, []byte(`"throttleStatus":`)) // The data before it need not be decoded.
-			var b struct{ MaximumAvailable, CurrentlyAvailable, RestoreRate float64 }
-			if found && json.NewDecoder(bytes.NewReader(status)).Decode(&b) == nil {
-				addBucket(r, quota.Weight, b.MaximumAvailable, b.CurrentlyAvailable, b.RestoreRate)
-			}
-		},
+		Counter: dialect.ShopifyBucket, Read: dialect.ShopifyREST, WantsBody: dialect.IsShopifyGraphQL, ReadBody: dialect.ShopifyGraphQL,
 	}
-}
-
-// addBucket adds a bucket that regains so much each second.
-func addBucket(r *quota.Report, unit quota.Unit, size, left, rate float64) {
-	if size > 0 && rate > 0 {
-		r.Windows = append(r.Windows, quota.Window{
-			Unit: unit, Limit: quota.Count{N: int(size), Known: true}, Remaining: quota.Count{N: int(left), Known: true},
-			Reset: quota.Delay{In: time.Duration((size - left) / rate * float64(time.Second)), Step: time.Millisecond, Known: true},
-		})
-	}
-}
-
-// segmentAfter returns the segment of a request's path that follows the given one.
-func segmentAfter(req *http.Request, segment string) string {
-	_, rest, _ := strings.Cut(req.URL.Path, "/"+segment+"/")
-	next, _, _ := strings.Cut(rest, "/")
-	return next
 }

@@ -10,6 +10,7 @@ import (
 	"time"
 	"unicode/utf8"
 
+	"github.com/headroom/headroom/internal/hostname"
 	"github.com/headroom/headroom/quota"
 )
 
@@ -109,7 +110,7 @@ func (p *Provider) validate() error {
 		return fmt.Errorf("MaxUnauthorized is %d: want a positive number, or zero for no limit", p.MaxUnauthorized)
 	}
 	for i, host := range p.Hosts {
-		if !isHost(strings.TrimPrefix(host, "*.")) {
+		if !hostname.IsValid(strings.TrimPrefix(host, "*.")) {
 			return fmt.Errorf(`Hosts[%d] is not a host: want "name", "name:port" or "*.name", with no scheme or path`, i)
 		}
 	}

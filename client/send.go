@@ -2,7 +2,6 @@ package client
 
 import (
 	"fmt"
-	"net/http"
 
 	"github.com/headroom/headroom/internal/credential"
 	"github.com/headroom/headroom/internal/exchange"
@@ -13,7 +12,7 @@ import (
 func (c *call) send() {
 	c.discard()
 	req := c.req
-	if c.attempts > 0 && hasBody(req) {
+	if c.attempts > 0 && exchange.HasBody(req) {
 		body, err := req.GetBody()
 		if err != nil {
 			c.reply = ledger.Reply{Unsent: true}
@@ -32,40 +31,14 @@ func (c *call) send() {
 	}
 	switch {
 	case c.err != nil:
-		c.resp, c.err = nil, c.withoutSecrets(c.err)
+		c.resp, c.err = nil, credential.RedactError(c.err, c.who.Secrets(c.req))
 	case c.resp == nil:
 		c.err = fmt.Errorf("headroom: the base transport (%T) returned neither a response nor an error", c.Base)
 	}
 }
-
-func hasBody(req *http.Request) bool { return req.Body != nil && req.Body != http.NoBody }
 
 // A bodyError is a failure to get the body for a retry.
 type bodyError struct{ err error }
 
 func (e *bodyError) Error() string { return "headroom: cannot send the body again: " + e.err.Error() }
 func (e *bodyError) Unwrap() error { return e.err }
-
-// A redactedError stands for an error whose text quoted a secret.
-type redactedError struct {
-	text string
-	err  error
-}
-
-func (e *redactedError) Error() string { return e.text }
-func (e *redactedError) Unwrap() error { return e.err }
-
-func (c *call) withoutSecrets(err error) error {
-	if text := credential.Redact(err.Error(), c.secrets()); text != err.Error() {
-		return &redactedError{text, err}
-	}
-	return err
-}
-
-func (c *call) secrets() []string {
-	all := append(credential.Secrets(c.req), c.secret)
-	if c.listed != nil {
-		all = append(all, c.listed.secret())
-	}
-	return all
-}

@@ -8,48 +8,35 @@ import (
 	"reflect"
 	"slices"
 
+	"github.com/headroom/headroom/internal/keyring"
 	"github.com/headroom/headroom/quota"
 )
 
 // settings are a Config with its defaults filled in. They never change.
 type settings struct {
 	Config
-	byName, bySecret map[string]*listedKey
+	keys *keyring.Ring
 	// presets are the user's and then the built-in ones.
 	presets []Provider
 }
 
-// A listedKey is one of Config.Keys.
-type listedKey struct {
-	*Key
-	share
-}
-
-// A share is what a key's budget comes to.
-type share struct {
-	// budget is nil if it has no cap.
-	budget  *quota.Budget
-	reserve float64
-}
-
-func (c *Config) shareOf(b *quota.Budget) share {
-	return share{capped(b), max(0, cmp.Or(b.Reserve, c.Budget.Reserve, defaultReserve))}
+func (c *Config) shareOf(b *quota.Budget) keyring.Share {
+	return keyring.Share{Budget: capped(b), Reserve: max(0, cmp.Or(b.Reserve, c.Budget.Reserve, defaultReserve))}
 }
 
 func newSettings(config Config) *settings {
-	s := &settings{Config: config, byName: map[string]*listedKey{}, bySecret: map[string]*listedKey{}}
+	s := &settings{Config: config}
 	if s.Base == nil {
 		s.Base = http.DefaultTransport
 	}
 	s.MaxWait, s.MaxQueue = cmp.Or(s.MaxWait, defaultMaxWait), cmp.Or(s.MaxQueue, defaultMaxQueue)
-	s.Hosts, s.Keys, s.Backoff.Statuses = slices.Clone(s.Hosts), slices.Clone(s.Keys), slices.Clone(s.Backoff.Statuses)
+	s.Hosts, s.Backoff.Statuses = slices.Clone(s.Hosts), slices.Clone(s.Backoff.Statuses)
 	s.Provider.Lanes, s.presets = slices.Clone(s.Provider.Lanes), slices.Concat(s.Presets, presets)
-	for i := range s.Keys {
-		k := &listedKey{Key: &s.Keys[i], share: s.shareOf(&s.Keys[i].Budget)}
-		if s.byName[k.Name] = k; k.secret() != "" {
-			s.bySecret[k.secret()] = k
-		}
+	var keys []keyring.Key
+	for _, k := range s.Keys {
+		keys = append(keys, keyring.Key{Name: k.Name, Secret: k.secret(), Account: k.Account, ByName: k.ByName, Share: s.shareOf(&k.Budget)})
 	}
+	s.keys = keyring.New(keys)
 	return s
 }
 
@@ -96,7 +83,7 @@ func (s *settings) checkChange(next *Config) error {
 		return errors.New("Provider.SharedCount cannot change: make a new transport")
 	}
 	for i, k := range next.Keys {
-		if old := s.byName[k.Name]; old != nil && old.Account != k.Account {
+		if old := s.keys.Named(k.Name); old != nil && old.Account != k.Account {
 			return fmt.Errorf("Keys[%d].Account of key %q cannot change from %q: give the key a new name", i, k.Name, old.Account)
 		}
 	}

@@ -1,7 +1,6 @@
 package client
 
 import (
-	"hash/maphash"
 	"net/http"
 	"net/url"
 	"reflect"
@@ -11,6 +10,8 @@ import (
 	"sync/atomic"
 
 	"github.com/headroom/headroom/internal/gate"
+	"github.com/headroom/headroom/internal/hostname"
+	"github.com/headroom/headroom/internal/keyring"
 	"github.com/headroom/headroom/internal/ledger"
 	"github.com/headroom/headroom/internal/outage"
 	"github.com/headroom/headroom/internal/traffic"
@@ -30,10 +31,8 @@ type sites struct {
 
 // A site is what is known of a host, besides its quota.
 type site struct {
-	name string
-	hash uint64
-	// hasOddPort is set if its port is the default of the other scheme, so that its
-	// name may also be how that scheme's host is written.
+	name       string
+	hash       uint64
 	hasOddPort bool
 	terms      atomic.Pointer[terms]
 	outages    outage.Watch
@@ -53,27 +52,17 @@ type terms struct {
 	version  uint64
 	provider *Provider
 	policy   gate.Policy
-	// eachKey is for keys that are not listed.
-	eachKey share
-	// covered is set when Config.Hosts includes the host.
-	covered bool
+	// ring is nil unless Config.Hosts includes the host. eachKey is for keys that are not on it.
+	ring    *keyring.Ring
+	eachKey keyring.Share
 	// weighs is set if calls' bodies are looked at for their cost.
 	weighs bool
-}
-
-// hostOf returns u's host in the one spelling that counts are kept under.
-func hostOf(u *url.URL) string {
-	defaultPort := ":443"
-	if u.Scheme == "http" {
-		defaultPort = ":80"
-	}
-	return strings.ToLower(strings.TrimSuffix(u.Host, defaultPort))
 }
 
 func (t *Transport) siteOf(u *url.URL) *site {
 	s := t.sites.last.Load()
 	if s == nil || s.name != u.Host || s.hasOddPort {
-		s = t.siteNamed(hostOf(u))
+		s = t.siteNamed(hostname.Of(u))
 		t.sites.last.Store(s)
 	}
 	return s
@@ -85,7 +74,7 @@ func (t *Transport) siteNamed(name string) *site {
 		if t.sites.count.Add(1)%maxSites == 0 {
 			t.sites.byName.Clear()
 		}
-		s, _ = t.sites.byName.LoadOrStore(name, &site{name: name, hash: maphash.String(t.seed, name), hasOddPort: strings.HasSuffix(name, ":443") || strings.HasSuffix(name, ":80")})
+		s, _ = t.sites.byName.LoadOrStore(name, &site{name: name, hash: keyring.HashHost(name), hasOddPort: hostname.HasOddPort(name)})
 	}
 	return s.(*site)
 }
@@ -97,12 +86,11 @@ func (t *Transport) termsOn(s *site) *terms {
 		return known
 	}
 	config := t.settings.Load()
-	n := &terms{settings: config, site: s, version: version, covered: config.covers(s.name)}
+	n := &terms{settings: config, site: s, version: version, eachKey: keyring.Share{Reserve: defaultReserve}}
 	n.provider = n.findProvider()
 	n.policy = gate.Policy{Rules: n.provider.rules(), MaxQueue: config.MaxQueue}
-	n.eachKey.reserve = defaultReserve
-	if n.covered {
-		n.eachKey = config.shareOf(&config.EachKey)
+	if config.covers(s.name) {
+		n.ring, n.eachKey = config.keys, config.shareOf(&config.EachKey)
 		n.policy.Host, n.policy.Tenant, n.policy.Offline = capped(&config.Budget), capped(&config.EachTenant), capped(&config.Offline)
 	}
 	n.weighs = n.provider.Models || s.weighs.Load()
@@ -110,16 +98,23 @@ func (t *Transport) termsOn(s *site) *terms {
 	return n
 }
 
+func (n *terms) shareFor(listed *keyring.Key) keyring.Share {
+	if listed != nil {
+		return listed.Share
+	}
+	return n.eachKey
+}
+
 // noProvider stands in where there is none.
 var noProvider Provider
 
 func (n *terms) findProvider() *Provider {
-	if n.covered && !reflect.ValueOf(n.Provider).IsZero() {
+	if n.covers(n.site.name) && !reflect.ValueOf(n.Provider).IsZero() {
 		return &n.Provider
 	}
 	shown := n.site.preset.Load()
 	for i := range n.presets {
-		if p := &n.presets[i]; matchesHost(p.Hosts, n.site.name) || shown != nil && p.Header == *shown {
+		if p := &n.presets[i]; hostname.Matches(p.Hosts, n.site.name) || shown != nil && p.Header == *shown {
 			return p
 		}
 	}

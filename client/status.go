@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/internal/gate"
+	"github.com/headroom/headroom/internal/keyring"
 	"github.com/headroom/headroom/internal/ledger"
 	"github.com/headroom/headroom/quota"
 )
@@ -53,17 +54,14 @@ func (t *Transport) Status() []Status {
 		}
 		return byHost[host]
 	}
-	listedAs := func(host, key string, listed bool) *listedKey {
+	listedAs := func(host, key string, listed bool) *keyring.Key {
 		if !listed {
 			return nil
 		}
-		return termsOn(host).byName[key]
+		return termsOn(host).keys.Named(key)
 	}
 	found := t.gate.Status(func(host, key string, listed bool) (*gate.Policy, *quota.Budget) {
-		if k := listedAs(host, key, listed); k != nil {
-			return &termsOn(host).policy, &k.Budget
-		}
-		return &termsOn(host).policy, termsOn(host).eachKey.budget
+		return &termsOn(host).policy, termsOn(host).shareFor(listedAs(host, key, listed)).Budget
 	})
 	all := make([]Status, len(found))
 	for i, s := range found {

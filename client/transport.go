@@ -3,7 +3,6 @@ package client
 import (
 	"context"
 	"fmt"
-	"hash/maphash"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -11,6 +10,7 @@ import (
 
 	"github.com/headroom/headroom/internal/credential"
 	"github.com/headroom/headroom/internal/gate"
+	"github.com/headroom/headroom/internal/keyring"
 	"github.com/headroom/headroom/internal/ledger"
 )
 
@@ -25,8 +25,6 @@ type Transport struct {
 	gate   *gate.Gate
 	sites  sites
 	finder credential.Finder
-	// seed is random, so that nobody can arrange for two keys to have one hash.
-	seed maphash.Seed
 	// readers are borrowed for each reply, so a call in flight holds none.
 	readers sync.Pool
 }
@@ -46,7 +44,7 @@ func NewTransport(config Config) (*Transport, error) {
 	if err := config.validate(); err != nil {
 		return nil, fmt.Errorf("headroom: invalid Config: %w", err)
 	}
-	t := &Transport{seed: maphash.MakeSeed()}
+	t := new(Transport)
 	t.settings.Store(newSettings(config))
 	t.gate = gate.New(config.Store, t.storeChanged)
 	t.readers.New = func() any { return new(reader) }
@@ -62,7 +60,7 @@ type call struct {
 	req     *http.Request
 	ctx     context.Context
 	options *options
-	identity
+	who     keyring.Identity
 
 	// The latest attempt. unrecorded is set from when it is let through until its reply is recorded.
 	attempt    gate.Attempt

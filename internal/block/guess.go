@@ -15,17 +15,17 @@ const (
 	firstGuess   = 500 * time.Millisecond
 	longestGuess = 5 * time.Minute
 	narrowGuess  = 15 * time.Second
-	// pastSeconds outlasts a window of up to three seconds.
-	pastSeconds = 11 * time.Second / 3
-	// pastMinutes outlasts a window of a minute, however it was measured.
-	pastMinutes = 2 * time.Minute
+	// pastBrief outlasts a window of up to three seconds.
+	pastBrief = 11 * time.Second / 3
+	// leastLongWindow is longer than a window of a minute, however that was measured.
+	leastLongWindow = 2 * time.Minute
 	// When crowd calls have been refused in one wait, few may be left to test it.
 	crowd = 3
 )
 
 // commonWindows are times that just outlast the windows that servers choose.
 var commonWindows = [...]time.Duration{
-	pastSeconds, 11 * time.Second, 31 * time.Second, 63 * time.Second, 121 * time.Second,
+	pastBrief, 11 * time.Second, 31 * time.Second, 63 * time.Second, 121 * time.Second,
 	301 * time.Second, 601 * time.Second, 901 * time.Second, 1801 * time.Second, 3601 * time.Second,
 }
 
@@ -55,7 +55,7 @@ func (b *Block) trialAt(r *Request) Time {
 	case !b.isCrowdGuessing() || r.Retries == 0:
 		return 0
 	}
-	wait := b.nextWindow(pastSeconds)
+	wait := b.nextWindow(pastBrief)
 	for range min(r.Backlog-r.Retries, crowd) {
 		wait /= 3
 	}
@@ -73,9 +73,9 @@ func (b *Block) retryAt() Time {
 		return b.RetryAt
 	case !b.isCrowdGuessing():
 		return max(b.RetryAt, b.Pace.roomAt())
-	case b.Pace != nil && b.expected() > max(pastSeconds+firstGuess, b.TestedAt.Sub(run.StopAt)):
+	case b.Pace != nil && b.expected() > max(pastBrief+firstGuess, b.TestedAt.Sub(run.StopAt)):
 		wait = b.expected()
-	case wait != pastSeconds, b.Pace == nil && flowed > pastSeconds && flowed < pastMinutes:
+	case wait != pastBrief, b.Pace == nil && flowed > pastBrief && flowed < leastLongWindow:
 		wait = b.nextWindow(time.Minute)
 	case b.Pace != nil:
 		return b.RetryAt
@@ -86,7 +86,7 @@ func (b *Block) retryAt() Time {
 // expected returns how long the pace takes the wait to be: until its allowance has
 // room, or if a trial has shown otherwise, as long as the last.
 func (b *Block) expected() time.Duration {
-	if at := b.Pace.roomAt(); at > b.TestedAt.Add(pastSeconds) {
+	if at := b.Pace.roomAt(); at > b.TestedAt.Add(pastBrief) {
 		return at.Sub(b.Run.StopAt)
 	}
 	return b.Pace.Drought
@@ -101,7 +101,7 @@ func (b *Block) isCrowdGuessing() bool {
 func (b *Block) nextWindow(least time.Duration) time.Duration {
 	tried := b.TestedAt.Sub(b.Run.StopAt)
 	for _, w := range commonWindows {
-		if w > least && w > tried+leastVerdict && (w < pastMinutes || b.Within >= quota.ReachKey) {
+		if w > least && w > tried+leastVerdict && (w < leastLongWindow || b.Within >= quota.ReachKey) {
 			return w
 		}
 	}

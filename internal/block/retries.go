@@ -79,7 +79,7 @@ func (p *Pace) searchTime(now Time, r *Request, gap time.Duration, b *Block) tim
 	isPressed := now.Sub(p.TestAt) < max(b.Verdict, 2*p.each())
 	isTesting := isPressed && (p.Safe != 0 || p.isSteady() && now >= p.TestAt)
 	canNarrowGap := p.isSteady() && p.Gap > p.each()*3/2 && now.Sub(b.Run.Began) < searchTime
-	isHalfSpent := p.isWindow() && p.Period > pastMinutes && 2*b.Run.Sent >= p.Calls
+	isHalfSpent := p.isWindow() && p.Period > leastLongWindow && 2*b.Run.Sent >= p.Calls
 	switch {
 	case p.Best != 0 && p.isSteady() && r.Backlog <= r.Retries: // A test would leave no call to find its end.
 		return -1

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
+	"github.com/headroom/headroom/internal/roster"
 	"github.com/headroom/headroom/quota"
 )
 
@@ -152,7 +153,7 @@ func (l *Link) lease(r *Record) {
 func (l *Link) renewLater() {
 	if !l.renewing && len(l.leased) > 0 {
 		l.renewing = true
-		time.AfterFunc(ledger.Renewal, l.renew)
+		time.AfterFunc(roster.Renewal, l.renew)
 	}
 }
 

@@ -15,7 +15,7 @@ func (l *Ledger) tally() *budget.Tally {
 func (l *Ledger) checkBudget(now Time, r *Request, b *quota.Budget, scope Scope, wait *Wait) {
 	t, free := l.tally(), 0
 	if b.MaxConcurrent > 0 {
-		free = l.Fleet.free(now, r, "", b.MaxConcurrent-t.Running)
+		free = l.Fleet.Free(now, r, "", b.MaxConcurrent-t.Running)
 	}
 	t.Check(now, r, b, scope, free, wait)
 }
@@ -33,7 +33,7 @@ func (l *Ledger) spend(now Time, r *Request, b *quota.Budget, scope Scope, t *Ti
 	l.tally().Spend(now, r, b, l.Fleet.IsAway())
 	l.holdBudget(r.Owner, 1, estimate)
 	if l.Fleet != nil {
-		l.Fleet.spend(r, estimate.Exact)
+		l.Fleet.Spend(r, estimate.Exact)
 	}
 }
 

@@ -47,7 +47,7 @@ func (l *Ledger) laneFor(r *Request) string {
 
 func (l *Ledger) checkLane(now Time, r *Request, name string, rules *Rules, wait *Wait) {
 	for _, size := range rules.Lanes {
-		if size.Name == name && l.Fleet.free(now, r, name, size.Max-l.lane(name).InUse) <= 0 {
+		if size.Name == name && l.Fleet.Free(now, r, name, size.Max-l.lane(name).InUse) <= 0 {
 			wait.Merge(Wait{Reason: quota.ReasonLane, Window: name, Part: traffic.Part{Kind: traffic.InLane, Name: name}})
 		}
 	}
@@ -55,7 +55,7 @@ func (l *Ledger) checkLane(now Time, r *Request, name string, rules *Rules, wait
 
 func (l *Ledger) takeLane(r *Request, name string, t *Ticket) {
 	t.Lane, t.Slotted = name, true
-	l.Fleet.endTurn(r, name)
+	l.Fleet.EndTurn(r, name)
 	l.holdLane(r.Owner, name, 1)
 }
 

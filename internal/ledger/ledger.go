@@ -6,6 +6,7 @@ import (
 
 	"github.com/headroom/headroom/internal/block"
 	"github.com/headroom/headroom/internal/budget"
+	"github.com/headroom/headroom/internal/roster"
 	"github.com/headroom/headroom/internal/window"
 	"github.com/headroom/headroom/quota"
 )
@@ -30,7 +31,7 @@ type Ledger struct {
 	// Log is nil without [Rules.EachAccount].
 	Log   *window.Log
 	Tally *budget.Tally
-	Fleet *Fleet
+	Fleet *roster.Roster
 }
 
 // advance forgets what the server has said if the clock was set back, since none

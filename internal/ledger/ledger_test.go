@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/headroom/headroom/internal/ledger"
+	"github.com/headroom/headroom/internal/roster"
 	"github.com/headroom/headroom/internal/traffic"
 	"github.com/headroom/headroom/quota"
 )
@@ -195,9 +196,9 @@ func TestProcessDiesWithASlot(t *testing.T) {
 	s.books.Cap(ledger.Key, &quota.Budget{MaxConcurrent: 1})
 	s.ledger().Renew(s.now, theirs.Owner)
 	s.send(theirs)
-	s.at(ledger.Lease.Seconds()).ledger().Renew(s.now, ours.Owner)
+	s.at(roster.Lease.Seconds()).ledger().Renew(s.now, ours.Owner)
 	s.held(ours, quota.ReasonBudget, 0, 0)
-	s.at(ledger.Lease.Seconds()+1).ledger().Renew(s.now, ours.Owner)
+	s.at(roster.Lease.Seconds()+1).ledger().Renew(s.now, ours.Owner)
 	s.send(ours)
 }
 

@@ -1,5 +1,7 @@
 package ledger
 
+import "github.com/headroom/headroom/internal/roster"
+
 // Merge adds to a ledger just read from the store what this process knows
 // better from its own copy: its requests in flight, what it learned and spent
 // while the store was away, and whatever the store has lost.
@@ -9,11 +11,11 @@ func (l *Ledger) Merge(now Time, own *Ledger, self Owner) {
 	}
 	lost := l.Fleet == nil || l.Fleet.Born != own.Fleet.Born && own.Fleet.Born != 0
 	if l.Fleet == nil {
-		l.Fleet = &Fleet{Born: now}
+		l.Fleet = &roster.Roster{Born: now}
 	}
-	stored, mine := l.Fleet.member(self), own.Fleet.member(self)
-	var missed Member
-	if !lost && now.Sub(mine.At) < membership {
+	stored, mine := l.Fleet.Member(self), own.Fleet.Member(self)
+	var missed roster.Member
+	if !lost && now.Sub(mine.At) < roster.Membership {
 		missed.Calls, missed.Cost = max(0, mine.Calls-stored.Calls), max(0, mine.Cost-stored.Cost)
 	}
 	*stored = *mine

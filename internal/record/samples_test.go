@@ -8,6 +8,7 @@ import (
 	"github.com/headroom/headroom/internal/budget"
 	"github.com/headroom/headroom/internal/ledger"
 	"github.com/headroom/headroom/internal/record"
+	"github.com/headroom/headroom/internal/roster"
 	"github.com/headroom/headroom/internal/window"
 	"github.com/headroom/headroom/quota"
 )
@@ -50,12 +51,12 @@ func TestVersion1OpensWhole(t *testing.T) {
 	})
 	t.Run("lanes and slots", func(t *testing.T) {
 		expectSame(t, l.Lanes, []ledger.Lane{{Name: "search", InUse: 10, Routes: []uint32{102}, JoinedAt: at(104)}})
-		expectSame(t, l.Fleet, &ledger.Fleet{
+		expectSame(t, l.Fleet, &roster.Roster{
 			Born: at(133),
-			Members: []ledger.Member{
-				{Owner: 136, At: at(137)}, {Owner: 5, Holdings: []ledger.Holding{{Kind: ledger.HoldsLane, Name: "search", N: 10}}},
+			Members: []roster.Member{
+				{Owner: 136, At: at(137)}, {Owner: 5, Holdings: []roster.Holding{{Kind: roster.HoldsLane, Name: "search", N: 10}}},
 			},
-			Turns: []ledger.Turn{{Owner: 140, Lane: "search", Background: true, Since: at(143), Until: at(144)}},
+			Turns: []roster.Turn{{Owner: 140, Lane: "search", Background: true, Since: at(143), Until: at(144)}},
 		})
 	})
 	t.Run("stored again", func(t *testing.T) { expectSame(t, decode(t, record.Encode(l)), l) })
@@ -82,17 +83,17 @@ func version2() *ledger.Ledger {
 		Tally: &budget.Tally{SpentAt: at(-1), Next: at(2), KeepSlots: at(300), Running: 4, Estimates: &budget.Estimates{Pending: 700}, Periods: []budget.Period{
 			{Cap: 2, End: at(43200), Used: 61, Restored: 7}, {Cap: 4, End: at(60), Used: 900, Returned: 250, Owed: -8},
 		}},
-		Fleet: &ledger.Fleet{
+		Fleet: &roster.Roster{
 			Born: at(-900),
-			Members: []ledger.Member{
-				{Owner: 1<<64 - 2, At: at(-3), Calls: 50, Cost: 800, Holdings: []ledger.Holding{
-					{Kind: ledger.HoldsCounter, Name: "chat", N: 3, Cost: flying}, {Kind: ledger.HoldsLane, Name: "reports", N: 2},
+			Members: []roster.Member{
+				{Owner: 1<<64 - 2, At: at(-3), Calls: 50, Cost: 800, Holdings: []roster.Holding{
+					{Kind: roster.HoldsCounter, Name: "chat", N: 3, Cost: flying}, {Kind: roster.HoldsLane, Name: "reports", N: 2},
 				}},
-				{Owner: 77, At: at(-4), Calls: 11, Cost: 100, Holdings: []ledger.Holding{
-					{Kind: ledger.HoldsBudget, N: 4, Cost: ledger.Cost{Exact: 700}}, {Kind: ledger.HoldsLane, Name: "reports", N: 1},
+				{Owner: 77, At: at(-4), Calls: 11, Cost: 100, Holdings: []roster.Holding{
+					{Kind: roster.HoldsBudget, N: 4, Cost: ledger.Cost{Exact: 700}}, {Kind: roster.HoldsLane, Name: "reports", N: 1},
 				}},
 			},
-			Turns: []ledger.Turn{{Owner: 77, Lane: "reports", Background: true, Since: at(-5), Until: at(3)}},
+			Turns: []roster.Turn{{Owner: 77, Lane: "reports", Background: true, Since: at(-5), Until: at(3)}},
 		},
 		Counters: []*ledger.Counter{{
 			Name: "chat", SentAt: at(-6), DoneAt: at(-7), Out: 3, Flying: flying, Ended: ledger.Cost{Calls: 58, Exact: 9, Input: 810, Output: 7200},

@@ -8,6 +8,7 @@ import (
 	"github.com/headroom/headroom/internal/block"
 	"github.com/headroom/headroom/internal/budget"
 	"github.com/headroom/headroom/internal/ledger"
+	"github.com/headroom/headroom/internal/roster"
 	"github.com/headroom/headroom/internal/window"
 	"github.com/headroom/headroom/quota"
 )
@@ -39,8 +40,8 @@ type v1 struct {
 	}
 	Fleet *struct {
 		Born  ledger.Time
-		Seen  []ledger.Member
-		Turns []ledger.Turn
+		Seen  []roster.Member
+		Turns []roster.Turn
 	}
 }
 
@@ -91,7 +92,7 @@ func decodeV1(data []byte, l *ledger.Ledger) error {
 		}
 	}
 	if f := old.Fleet; f != nil {
-		l.Fleet = &ledger.Fleet{Born: f.Born, Members: f.Seen, Turns: f.Turns}
+		l.Fleet = &roster.Roster{Born: f.Born, Members: f.Seen, Turns: f.Turns}
 		old.addFlights(l.Fleet)
 	}
 	return nil
@@ -131,20 +132,20 @@ func (old *v1) addLanes(l *ledger.Ledger) {
 }
 
 // addFlights gives each process its slots and requests in flight.
-func (old *v1) addFlights(fleet *ledger.Fleet) {
+func (old *v1) addFlights(fleet *roster.Roster) {
 	for _, f := range old.Flights {
-		i := slices.IndexFunc(fleet.Members, func(m ledger.Member) bool { return m.Owner == f.Owner })
+		i := slices.IndexFunc(fleet.Members, func(m roster.Member) bool { return m.Owner == f.Owner })
 		if i < 0 {
-			i, fleet.Members = len(fleet.Members), append(fleet.Members, ledger.Member{Owner: f.Owner})
+			i, fleet.Members = len(fleet.Members), append(fleet.Members, roster.Member{Owner: f.Owner})
 		}
 		held := &fleet.Members[i].Holdings
 		if f.Lane != "" {
-			*held = append(*held, ledger.Holding{Kind: ledger.HoldsLane, Name: f.Lane, N: f.N})
+			*held = append(*held, roster.Holding{Kind: roster.HoldsLane, Name: f.Lane, N: f.N})
 		}
 		if !f.SlotOnly && old.Tally != nil {
-			*held = append(*held, ledger.Holding{Kind: ledger.HoldsBudget, N: f.N})
+			*held = append(*held, roster.Holding{Kind: roster.HoldsBudget, N: f.N})
 		} else if !f.SlotOnly {
-			*held = append(*held, ledger.Holding{Kind: ledger.HoldsCounter, Name: f.Counter, N: f.N, Cost: ledger.Cost{Calls: f.N}})
+			*held = append(*held, roster.Holding{Kind: roster.HoldsCounter, Name: f.Counter, N: f.N, Cost: ledger.Cost{Calls: f.N}})
 		}
 	}
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/headroom/headroom/internal/block"
 	"github.com/headroom/headroom/internal/budget"
 	"github.com/headroom/headroom/internal/ledger"
+	"github.com/headroom/headroom/internal/roster"
 	"github.com/headroom/headroom/internal/window"
 )
 
@@ -51,21 +52,21 @@ func (c *codec) facts(l *ledger.Ledger) {
 
 func (c *codec) cost(cost *ledger.Cost) { ints(c, &cost.Calls, &cost.Exact, &cost.Input, &cost.Output) }
 
-func (c *codec) fleet(f *ledger.Fleet) {
+func (c *codec) fleet(f *roster.Roster) {
 	ints(c, &f.Born)
 	c.flags(&f.Away)
-	list(c, &f.Members, func(m *ledger.Member) {
+	list(c, &f.Members, func(m *roster.Member) {
 		ints(c, &m.Owner)
 		ints(c, &m.At)
 		ints(c, &m.Calls, &m.Cost)
-		list(c, &m.Holdings, func(h *ledger.Holding) {
+		list(c, &m.Holdings, func(h *roster.Holding) {
 			ints(c, &h.Kind)
 			c.text(&h.Name)
 			ints(c, &h.N)
 			c.cost(&h.Cost)
 		})
 	})
-	list(c, &f.Turns, func(t *ledger.Turn) {
+	list(c, &f.Turns, func(t *roster.Turn) {
 		ints(c, &t.Owner)
 		c.text(&t.Lane)
 		c.flags(&t.Background)

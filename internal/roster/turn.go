@@ -1,8 +1,10 @@
-package ledger
+package roster
 
 import (
 	"slices"
 	"time"
+
+	"github.com/headroom/headroom/internal/traffic"
 )
 
 const (
@@ -16,15 +18,15 @@ const (
 // A Turn is a process's place in line for a slot. Without it, the process that
 // frees a slot would always be the first to see it.
 type Turn struct {
-	Owner      Owner
+	Owner      traffic.Owner
 	Lane       string
 	Background bool
 	// Since is when its oldest request began to wait.
-	Since Time
-	Until Time
+	Since traffic.Time
+	Until traffic.Time
 }
 
-func (t *Turn) isOf(r *Request, lane string) bool {
+func (t *Turn) isOf(r *traffic.Request, lane string) bool {
 	return t.Owner == r.Owner && t.Lane == lane && t.Background == r.Background
 }
 
@@ -38,9 +40,9 @@ func (t *Turn) isAheadOf(other *Turn) bool {
 	return t.Since.Add(turnSlack) < other.Since
 }
 
-// free returns how many of the unused slots the request could take, of a lane or,
+// Free returns how many of the unused slots the request could take, of a lane or,
 // with no name, of MaxConcurrent. If none, its process gets in line.
-func (m *Fleet) free(now Time, r *Request, lane string, free int) int {
+func (m *Roster) Free(now traffic.Time, r *traffic.Request, lane string, free int) int {
 	if !m.IsShared() || m.Away {
 		return free
 	}
@@ -67,8 +69,8 @@ func (m *Fleet) free(now Time, r *Request, lane string, free int) int {
 	return free
 }
 
-// endTurn notes that a request has got its slot.
-func (m *Fleet) endTurn(r *Request, lane string) {
+// EndTurn notes that a request has got its slot.
+func (m *Roster) EndTurn(r *traffic.Request, lane string) {
 	if m != nil {
 		m.Turns = slices.DeleteFunc(m.Turns, func(t Turn) bool { return t.isOf(r, lane) })
 	}
