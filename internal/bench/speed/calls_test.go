@@ -126,7 +126,7 @@ func compare(b *testing.B, title string, subjects []subject) {
 		"|best ns|ratio|median ns|ratio|allocs|bytes")
 	for i, s := range subjects[1:] {
 		c := costs[i+1].over(base)
-		table.Row("%s|%.0f|%.3f|%.0f|%.3f|%.1f|%.0f", s.name, c.best, c.best/peer.best, c.median, c.median/peer.median, c.allocs, c.bytes)
+		table.Row("%s|%.0f|%.3f|%.0f|%.3f|%.1f|%.0f", s.name, c.best, c.best/peer.best, c.median, c.shareOf(peer), c.allocs, c.bytes)
 	}
 	table.Print()
 }

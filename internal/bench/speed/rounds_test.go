@@ -34,11 +34,28 @@ type subject struct {
 type cost struct {
 	best, median  float64
 	allocs, bytes float64
+	// rounds are its times, in the order that they were taken.
+	rounds []float64
 }
 
 // over returns what c adds to base.
 func (c cost) over(base cost) cost {
-	return cost{c.best - base.best, c.median - base.median, max(c.allocs-base.allocs, 0), max(c.bytes-base.bytes, 0)}
+	added := cost{c.best - base.best, c.median - base.median, max(c.allocs-base.allocs, 0), max(c.bytes-base.bytes, 0), nil}
+	for i, took := range c.rounds {
+		added.rounds = append(added.rounds, took-base.rounds[i])
+	}
+	return added
+}
+
+// shareOf returns the median of c over the peer's cost in the same round. The machine's
+// speed drifts between rounds, so two medians can be of different conditions.
+func (c cost) shareOf(peer cost) float64 {
+	shares := make([]float64, len(c.rounds))
+	for i, took := range c.rounds {
+		shares[i] = took / peer.rounds[i]
+	}
+	slices.Sort(shares)
+	return shares[len(shares)/2]
 }
 
 // measure gives each subject a round of about the given length in turn, and
@@ -57,9 +74,12 @@ func measure(b *testing.B, length time.Duration, subjects []subject) []cost {
 	}
 	costs := make([]cost, len(subjects))
 	for i, s := range samples {
-		slices.SortFunc(s, func(x, y cost) int { return cmp.Compare(x.best, y.best) })
-		costs[i] = s[len(s)/2]
-		costs[i].best = s[0].best
+		sorted := slices.SortedFunc(slices.Values(s), func(x, y cost) int { return cmp.Compare(x.best, y.best) })
+		costs[i] = sorted[len(s)/2]
+		costs[i].best = sorted[0].best
+		for _, round := range s {
+			costs[i].rounds = append(costs[i].rounds, round.best)
+		}
 	}
 	return costs
 }
