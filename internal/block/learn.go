@@ -143,15 +143,13 @@ func (p *Pace) learnRate(m *measure, now Time) {
 
 // learnLongWait takes a wait far longer than the period was before any test.
 func (p *Pace) learnLongWait(m *measure, wasTest bool, before time.Duration) {
-	switch {
-	case wasTest && p.Lately.Calls > 2*p.Burst: // It is a penalty, or the end of a longer window.
-		p.Period = min(window.Times(before, 1+firstStep), window.Times(cmp.Or(p.Held, 2*p.Period), unnoticed)) // No step more than halves it.
+	if wasTest && p.Lately.Calls > 2*p.Burst { // It is a penalty, or the end of a longer window.
+		held := cmp.Or(p.Held, 2*p.Period) // No step more than halves it.
+		p.Period = min(window.Times(before, 1+firstStep), window.Times(held, unnoticed))
 		p.Calm = max(p.Calm, min(penaltyCalm*m.drought, blockLife))
-	case p.Measured && 2*p.Lately.Calls < p.Burst: // Too few for a window: it slides, and was spent unevenly.
-		p.Burst /= 2
-	default: // A window holds all that was served since the last long wait.
-		p.Calls, p.Period, p.Calm = p.Lately.Calls, p.Lately.Per, 0
+		return
 	}
+	p.Calls, p.Period, p.Calm = p.Lately.Calls, p.Lately.Per, 0 // A window holds all that was served since the last long wait.
 }
 
 func (p *Pace) learnShortWait(m *measure) {
@@ -199,15 +197,11 @@ func (p *Pace) slowDown(m *measure) {
 	if p.Extra == 0 {
 		least = window.Times(p.Period, 1+firstStep)
 	}
-	held := p.Held
-	if p.Safe == 0 && p.Period <= traffic.BriefWait && m.served > 4*p.Burst {
-		held = window.Times(p.Period, unnoticed)
-	}
 	if p.Period = max(average, least); p.Safe != 0 && p.Measured {
 		p.Period = min(p.Period, p.Safe)
 	}
-	if held != 0 && m.isBrief() || p.Held != 0 && p.Burst == 1 {
-		p.Period = min(p.Period, held)
-		p.Gap = min(p.Gap, 2*held/time.Duration(p.Calls)) // A burst can hide twice the rate for a whole step.
+	if p.Held != 0 && (m.isBrief() || p.Burst == 1) {
+		p.Period = min(p.Period, p.Held)
+		p.Gap = min(p.Gap, 2*p.Held/time.Duration(p.Calls)) // A burst can hide twice the rate for a whole step.
 	}
 }

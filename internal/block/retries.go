@@ -83,8 +83,6 @@ func (p *Pace) searchTime(now Time, r *Request, gap time.Duration, b *Block) tim
 	switch {
 	case p.Best != 0 && p.isSteady() && r.Backlog <= r.Retries: // A test would leave no call to find its end.
 		return -1
-	case isTesting && p.Best == 0: // A crowd of retries gains more by the search than it loses.
-		return max(searchTime, min(time.Minute, gap*time.Duration(b.Refused)))
 	case isTesting, canNarrowGap:
 		return searchTime
 	case p.Measured, p.isCapped(b), isHalfSpent:
@@ -105,8 +103,6 @@ func (p *Pace) safeGap(now Time, b *Block) time.Duration {
 		return 0
 	case p.isLone(now):
 		return min(gap, window.Times(b.Verdict/2, min(1, servedForOneUp/float64(b.Run.Sent))))
-	case p.Safe != 0: // A test may have spent a short window's whole allowance.
-		gap += window.Times(min(gap*time.Duration(p.Burst), traffic.BriefWait), max(0, 1-float64(p.Period)/float64(p.Safe)))
 	case p.isWindow() && (b.Run.Sent > 2*p.Calls || p.Measured && p.Period > longestDrip):
 		return min(b.Verdict, p.each()) / 2 // The window has kept to the log, so each need only hear how the last fared.
 	}
@@ -135,9 +131,6 @@ func (p *Pace) noteRetry(now Time, b *Block) {
 	p.HushAt, p.Cap.WidenAt = 0, max(p.Cap.WidenAt, now.Add(traffic.RetryPause))
 	if p.Safe != 0 && !p.isLone(now) { // The test has had its turn, and retries now have theirs.
 		p.Period, p.TestAt, p.Safe = cmp.Or(p.Held, p.Safe), now.Add(searchTime/2), 0
-	}
-	if b.Run.Sent <= 4*p.Burst && now.Sub(b.Run.Began) < 2*longestStep { // More may follow, and had better not meet a test.
-		p.TestAt = max(p.TestAt, now.Add(min(p.Period, traffic.RetryPause)))
 	}
 	p.Quiet = now.Add(min(b.jitter(), p.safeGap(now, b)))
 }
