@@ -10,8 +10,9 @@ import (
 const (
 	// evenPeriod is the period of a steady rate. So short a burst does no harm.
 	evenPeriod = 100 * time.Millisecond
-	// A step of a test lasts until twice the burst has gone, or for longestStep.
-	longestStep = 2 * time.Second
+	// A step of a test lasts until twice the burst has gone. If that would take more
+	// than longestStep it can prove nothing, and lasts for quickStep.
+	longestStep, quickStep = 4 * time.Second, 2 * time.Second
 	// proofTime is how long a period that a single request has shown must hold.
 	proofTime = 10 * time.Second
 	// A pace that holds calls is tested by speeding it up, at first by firstStep and
@@ -172,7 +173,11 @@ func (p *Pace) speedUp(now Time, b *Block) {
 	}
 	p.Step = min(largestStep, max(firstStep, 2*p.Step))
 	p.Period = window.Times(p.Period, 1-p.Step)
-	p.TestAt = now.Add(max(p.each()*3/2, b.Verdict, min(proof(), longestStep)))
+	step := proof()
+	if step > longestStep {
+		step = quickStep
+	}
+	p.TestAt = now.Add(max(p.each()*3/2, b.Verdict, step))
 }
 
 // each returns the time for one call.
