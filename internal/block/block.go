@@ -280,8 +280,10 @@ func (b *Block) refuse(o *outcome) {
 	b.close(o)
 	b.Down = o.IsClosure()
 	b.RoundsDown = b.RoundsDown || o.Report.RetryAfter == quota.Delay{Known: true, Step: time.Second}
-	if !o.Request.WasRefused {
-		b.Refused++
+	if o.Request.WasRefused {
+		b.Run.Owed = max(0, b.Run.Owed-1)
+	} else {
+		b.Refused, b.Run.Owed = b.Refused+1, b.Run.Owed+1
 	}
 	after, name := o.Report.RetryAfter, o.Report.Spent
 	if name == "" && after.In > time.Hour && (time.Duration(o.Now)+after.In+window.ResetSlack)%window.Day < 2*window.ResetSlack {

@@ -15,17 +15,19 @@ const (
 	firstGuess   = 500 * time.Millisecond
 	longestGuess = 5 * time.Minute
 	narrowGuess  = 15 * time.Second
-	// pastBrief outlasts a window of up to three seconds.
-	pastBrief = 11 * time.Second / 3
+	// pastShort outlasts a window of up to ten seconds, and pastBrief one of up to three.
+	pastShort = 11 * time.Second
+	pastBrief = pastShort / 3
 	// leastLongWindow is longer than a window of a minute, however that was measured.
 	leastLongWindow = 2 * time.Minute
-	// When crowd calls have been refused in one wait, few may be left to test it.
-	crowd = 3
+	// When manyRetries wait for one block, few other calls may be left to try it. Up to
+	// mostSpread of those are then spread out, and each is held for up to longestSpread.
+	manyRetries, mostSpread, longestSpread = 3, 4, time.Minute
 )
 
 // commonWindows are times that just outlast the windows that servers choose.
 var commonWindows = [...]time.Duration{
-	pastBrief, 11 * time.Second, 31 * time.Second, 63 * time.Second, 121 * time.Second,
+	pastBrief, pastShort, 31 * time.Second, 63 * time.Second, 121 * time.Second,
 	301 * time.Second, 601 * time.Second, 901 * time.Second, 1801 * time.Second, 3601 * time.Second,
 }
 
@@ -38,44 +40,47 @@ func (b *Block) guess() time.Duration {
 	}
 	guess := min(firstGuess<<min(b.Strikes, traffic.MaxDoublings), longest)
 	if b.Strikes >= quickTests && !b.Stated && b.Pace != nil {
-		// It is no passing refusal, so it may well last about as long as the last.
-		guess = max(guess, window.Times(b.expected(), mostOfLast)-b.TestedAt.Sub(b.Run.StopAt))
+		// It is no passing refusal, so it may well last about as long as the last. But that
+		// may have been over soon after its last refusal.
+		likely := min(window.Times(b.expected(), mostOfLast), 2*b.lastTried())
+		guess = max(guess, likely-b.TestedAt.Sub(b.Run.StopAt))
 	}
 	return guess
 }
 
 // trialAt returns when a request may go to see whether the wait is over. A call that
-// is refused for that becomes one more retry, so after a crowd the last few that are
-// not are spread out: the last goes when a common window is over, and each before it
-// at a third of the time of the next.
+// is refused for that becomes one more retry, so beside many retries the last few
+// others are spread out: the last goes when a common window is over, and each before
+// it at a third of the time of the next.
 func (b *Block) trialAt(r *Request) Time {
 	switch {
 	case r.WasRefused:
 		return b.retryAt()
-	case !b.isCrowdGuessing() || r.Retries == 0:
+	case !b.leavesManyGuessing() || r.Retries == 0:
 		return 0
 	}
 	wait := b.nextWindow(pastBrief)
-	for range min(r.Backlog-r.Retries, crowd) {
+	for range min(r.Fresh(), mostSpread) - 1 {
 		wait /= 3
 	}
-	return b.Run.StopAt.Add(min(wait, b.nextWindow(0)))
+	return min(b.Run.StopAt.Add(min(wait, b.nextWindow(0))), r.Since.Add(longestSpread))
 }
 
-// retryAt returns when a retry may go to see whether the wait is over. After a crowd
-// there may be no other call to do that, and each try can fail a call. So there is
+// retryAt returns when a retry may go to see whether the wait is over. Where there are
+// many there may be no other call to do that, and each try can fail a call. So there is
 // one for a limit on seconds, and then one for each common window from a minute up.
 func (b *Block) retryAt() Time {
 	run := &b.Run
 	flowed, wait := run.StopAt.Sub(run.Began), b.nextWindow(0)
+	wasSlowToRunOut := b.Pace == nil && flowed > pastBrief && flowed < leastLongWindow
 	switch {
 	case b.Stated || run.Crowded:
 		return b.RetryAt
-	case !b.isCrowdGuessing():
+	case !b.leavesManyGuessing():
 		return max(b.RetryAt, b.Pace.roomAt())
 	case b.Pace != nil && b.expected() > max(pastBrief+firstGuess, b.TestedAt.Sub(run.StopAt)):
 		wait = b.expected()
-	case wait != pastBrief, b.Pace == nil && flowed > pastBrief && flowed < leastLongWindow:
+	case wait != pastBrief, wasSlowToRunOut: // It is no limit on seconds.
 		wait = b.nextWindow(time.Minute)
 	case b.Pace != nil:
 		return b.RetryAt
@@ -92,12 +97,22 @@ func (b *Block) expected() time.Duration {
 	return b.Pace.Drought
 }
 
-// isCrowdGuessing reports whether a crowd has been refused, with no wait named.
-func (b *Block) isCrowdGuessing() bool {
-	return !b.Stated && !b.Run.Crowded && b.Run.Refusals+b.Strikes >= crowd
+// lastTried returns how far into the last wait a request was still refused.
+func (b *Block) lastTried() time.Duration { return b.Pace.Drought - b.Run.Unseen }
+
+// mayHaveBeenShort reports whether the last wait was long only for want of a call to try it sooner.
+func (b *Block) mayHaveBeenShort() bool {
+	return b.Pace.Drought > longestDrip && b.lastTried() < window.Short
 }
 
-// nextWindow returns the first common window, of those longer than least, that no trial has outlasted.
+// leavesManyGuessing reports whether many retries wait, and nothing says for how long.
+func (b *Block) leavesManyGuessing() bool {
+	return !b.Stated && !b.Run.Crowded && b.Run.Owed >= manyRetries
+}
+
+// nextWindow returns the first common window, of those longer than least, that no trial
+// has outlasted. A block that leaves other calls alone gets none of the long ones. With
+// none left it returns zero, which holds no call.
 func (b *Block) nextWindow(least time.Duration) time.Duration {
 	tried := b.TestedAt.Sub(b.Run.StopAt)
 	for _, w := range commonWindows {

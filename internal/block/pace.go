@@ -141,7 +141,11 @@ func (p *Pace) allowedAt(now Time, r *Request, b *Block) Time {
 		if p.Extra != 0 {
 			return oldest.Add(p.Period)
 		}
-		test = max(test, p.SentAt.Add(traffic.BlindPause))
+		pause := traffic.BlindPause
+		if r.Retries > 0 && r.Fresh() == 1 && b.mayHaveBeenShort() { // No other call could try a longer pause.
+			pause = pastShort
+		}
+		test = max(test, p.SentAt.Add(pause))
 	case now >= test:
 		p.speedUp(now, b)
 		test = p.TestAt

@@ -81,7 +81,7 @@ func (p *Pace) searchTime(now Time, r *Request, gap time.Duration, b *Block) tim
 	canNarrowGap := p.isSteady() && p.Gap > p.each()*3/2 && now.Sub(b.Run.Began) < searchTime
 	isHalfSpent := p.isWindow() && p.Period > leastLongWindow && 2*b.Run.Sent >= p.Calls
 	switch {
-	case p.Best != 0 && p.isSteady() && r.Backlog <= r.Retries: // A test would leave no call to find its end.
+	case p.Best != 0 && p.isSteady() && r.Fresh() <= 1: // A test would leave no call to find its end.
 		return -1
 	case isTesting, canNarrowGap:
 		return searchTime

@@ -32,6 +32,8 @@ type Run struct {
 	// Of those in flight then, Refusals were refused, and Passed went after the
 	// first and were served.
 	Refusals, Passed int
+	// Owed is how many of the calls that were refused, then or since, still have their retry.
+	Owed int
 }
 
 func (r *Run) stop(o *outcome, out int) {

@@ -128,7 +128,7 @@ func (c *Counter) take(now Time, r *Request, l *Ledger, rules *Rules, t *Ticket)
 	}
 	t.Bunched, c.SentAt = now.Sub(c.SentAt) < crowdGap/2, now
 	if c.isSilent() {
-		c.measurePool(now, t)
+		c.measurePool(now, r, t)
 	}
 	if isUnknown {
 		c.Probe.take(now, r, t, isForeground(r, l))

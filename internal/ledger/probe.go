@@ -26,8 +26,8 @@ type Probe struct {
 	// Out is how many are in flight. Foreground requests wait only for their
 	// own kind, never for a batch job's or a lane's slow one.
 	Out, Foreground uint16
-	// If it is Answered with no count, Pool is the most that have been in flight
-	// together since it was idle, and Began when they were.
+	// If it is Answered with no count, the probing goes on as [Counter.scout] says. Pool is
+	// then the most that have been in flight together, and Began when they were.
 	Pool     uint16
 	Answered bool
 }

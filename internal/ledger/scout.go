@@ -10,8 +10,11 @@ import (
 const (
 	// leastPool is the fewest workers that can spare one.
 	leastPool = 3
-	// scoutCost is the most that a scout adds to a job's time.
-	scoutCost = 100 * time.Millisecond
+	// A pool is new for so long for each worker. To do without one of them meanwhile
+	// then adds that long to the job.
+	newForEachWorker = 100 * time.Millisecond
+	// leastPatience keeps a call that has little time from being a scout.
+	leastPatience = 10 * time.Second
 	// A worker makes its next call within nextCallGap of a reply.
 	nextCallGap = time.Millisecond
 	// A refusal is quick, so a scout waits no longer than longestScouting for one.
@@ -25,21 +28,21 @@ const (
 // the next reply, and another then takes its place.
 func (c *Counter) scout(now Time, r *Request) Wait {
 	size, until := int(c.Probe.Pool), r.Since.Add(longestScouting)
-	isNew := size >= leastPool && now.Sub(c.Probe.Began) < scoutCost*time.Duration(size)
+	isNew := size >= leastPool && now.Sub(c.Probe.Began) < newForEachWorker*time.Duration(size)
 	isLastWorker := c.Out == size-1 && r.Backlog == 0 && r.Since >= c.DoneAt && r.Since.Sub(c.DoneAt) <= nextCallGap
-	if !isNew || !isLastWorker || now >= until || r.WasRefused || r.Hurried(now) {
+	if !isNew || !isLastWorker || now >= until || r.WasRefused || r.Hurry.Sub(r.Since) < leastPatience {
 		return Wait{}
 	}
 	return Wait{Reason: quota.ReasonProbe, Until: until}
 }
 
 // measurePool enters a request that is about to go.
-func (c *Counter) measurePool(now Time, t *Ticket) {
+func (c *Counter) measurePool(now Time, r *Request, t *Ticket) {
 	switch p := &c.Probe; {
-	case c.Out == 0 && now.Sub(c.DoneAt) >= crowdGap:
-		p.Pool = 0
 	case c.Out >= int(p.Pool) && t.Bunched:
 		p.Pool, p.Began = uint16(min(c.Out+1, math.MaxUint16)), now
+	case c.Out == int(p.Pool)-1 && now.Sub(r.Since) >= longestScouting:
+		p.Began = 0 // The rest are slow, and a refusal will overtake them.
 	}
 }
 

@@ -79,7 +79,7 @@ func (c *codec) block(b *block.Block) {
 	run := &b.Run
 	ints(c, &b.ResumedAt, &b.Born, &run.Began, &run.StopAt, &run.Due)
 	ints(c, &b.Strikes, &b.Checks, &b.Out, &b.Earlier, &b.Refused, &b.Apart)
-	ints(c, &run.Sent, &run.Before, &run.Most, &run.StopPlace, &run.Beside, &run.Refusals, &run.Passed, &run.Outside)
+	ints(c, &run.Sent, &run.Before, &run.Most, &run.StopPlace, &run.Beside, &run.Refusals, &run.Passed, &run.Owed, &run.Outside)
 	ints(c, &b.Verdict, &run.Wait, &run.Unseen)
 	ints(c, &b.Within)
 	ints(c, &b.Route)

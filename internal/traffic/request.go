@@ -83,6 +83,9 @@ type Request struct {
 // Hurried reports whether only real limits hold the request.
 func (r *Request) Hurried(now Time) bool { return now >= r.Hurry }
 
+// Fresh returns how many requests on its key wait and still have their retry. It may be one of them.
+func (r *Request) Fresh() int { return r.Backlog + 1 - r.Retries }
+
 // Estimate returns what the request holds of a budget in cost until it is settled.
 // Calls is one if nothing says how large its output can be.
 func (r *Request) Estimate() Cost {
