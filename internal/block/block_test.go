@@ -200,3 +200,25 @@ func TestServerRaisesItsSecond(t *testing.T) {
 		t.Errorf("%d of 1000 were served, and then %d of 4000", before, after)
 	}
 }
+
+func TestMinuteSlidesAndItsQuotaTricklesBack(t *testing.T) {
+	s := play(t)
+	serveThenRefuseThree := func(n int) {
+		for range n {
+			s.call("/items", served)
+		}
+		for _, reply := range []func(quota.Report){s.send("/items"), s.send("/items"), s.send("/items")} {
+			reply(refusedBare)
+		}
+	}
+	serveThenRefuseThree(40)
+	s.at(31).call("/items", refusedBare)
+	s.at(63).call("/items", served)
+	s.at(63.01)
+	serveThenRefuseThree(4)
+	retry := s.request("/items")
+	retry.WasRefused = true
+	if wait := s.at(70).check(retry); wait.Applies() {
+		t.Errorf("a retry waits until %v, as if for another minute", wait.Until.Sub(noon))
+	}
+}

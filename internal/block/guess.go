@@ -76,7 +76,7 @@ func (b *Block) retryAt() Time {
 	switch {
 	case b.Stated || run.Crowded:
 		return b.RetryAt
-	case !b.leavesManyGuessing():
+	case !b.leavesManyGuessing(), b.Strikes == 0 && b.tricklesBack():
 		return max(b.RetryAt, b.Pace.roomAt())
 	case b.Pace != nil && b.expected() > max(pastBrief+firstGuess, b.TestedAt.Sub(run.StopAt)):
 		wait = b.expected()
@@ -95,6 +95,12 @@ func (b *Block) expected() time.Duration {
 		return at.Sub(b.Run.StopAt)
 	}
 	return b.Pace.Drought
+}
+
+// tricklesBack reports whether what was taken for a window had little of its quota back
+// after the wait. It slides, so the next wait is for one request and not for a window.
+func (b *Block) tricklesBack() bool {
+	return b.Pace != nil && !b.Pace.Measured && b.Pace.isWindow() && 2*b.Run.Sent < b.Pace.Calls
 }
 
 // lastTried returns how far into the last wait a request was still refused.
