@@ -45,6 +45,9 @@ func (b *Block) guess() time.Duration {
 		likely := min(window.Times(b.expected(), mostOfLast), 2*b.lastTried())
 		guess = max(guess, likely-b.TestedAt.Sub(b.Run.StopAt))
 	}
+	if room := b.Pace.roomAt().Sub(b.TestedAt); !b.Stated && room > pastBrief {
+		return min(guess, room) // It is tried when the pace has room, at the latest.
+	}
 	return guess
 }
 

@@ -122,8 +122,13 @@ func (p *Pace) isLone(now Time) bool {
 // prove narrows the gap to the rate that this run has shown. Its first request may
 // have been left over from the last.
 func (p *Pace) prove(sent Time, b *Block) {
-	if p.Served > 1 && b.Run.BeganEmpty {
-		p.Gap = min(p.Gap, (sent.Sub(b.Run.Began)+b.Run.Unseen)/time.Duration(p.Served-1))
+	if p.Served <= 1 || !b.Run.BeganEmpty {
+		return
+	}
+	took, n := sent.Sub(b.Run.Began), time.Duration(p.Served-1)
+	p.Gap = min(p.Gap, (took+b.Run.Unseen)/n)
+	if !p.Measured && p.isWindow() { // Even a window that slides gives back its average.
+		p.Gap = min(p.Gap, max((took+traffic.BriefWait)/n, p.each()))
 	}
 }
 
