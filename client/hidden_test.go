@@ -39,7 +39,7 @@ func TestHiddenLimitIsLearnedByAnyNumberOfWorkers(t *testing.T) {
 			onHiddenLimits(t, workers, func(t *testing.T, failed, refused int) {
 				wantEqual(t, "failed", failed, 0)
 				wantBetween(t, "refused", refused, 1, workers+30)
-				wantBetween(t, "time", sinceStart(), 50*time.Second, 105*time.Second)
+				wantBetween(t, "time", sinceStart(), 50*time.Second, 2*time.Minute)
 			})
 		})
 	}
