@@ -1,6 +1,7 @@
 // Package budget keeps the caps that users set. A [Tally] is what has been spent of
 // one budget, and a [Reserve] the part of any window that a request leaves to others.
-// Its methods take the time, and never sleep, lock or do I/O.
+// A [Job] is a cap on the requests of one job. Nothing here reads the clock, sleeps,
+// locks or does I/O.
 package budget
 
 import (
